@@ -1,0 +1,3 @@
+from sgr_keras.cli.main import main
+
+main()

@@ -1,0 +1,43 @@
+"""Entry point: lists the commands and turns bad input into a short message."""
+
+import os
+import sys
+
+import typer
+
+from sgr_keras import __version__
+from sgr_keras.cli import benchmark, compare, demo, evaluate, explain, export, graph, inspect, predict, train
+from sgr_keras.console import err, out
+from sgr_keras.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    demo.demo,
+    inspect.inspect,
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    export.export,
+    compare.compare,
+    explain.explain,
+    benchmark.benchmark,
+):
+    app.command()(command)
+app.add_typer(graph.app, name="graph")
+
+
+@app.callback(invoke_without_command=True)
+def options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    """Train segmenters and classifiers that reason over a knowledge graph, and export them for phones."""
+    if version:
+        out.print(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    try:
+        app(prog_name="sgr")
+    except (InputError, OSError) as error:
+        err.print(f"Error: {error}")
+        sys.exit(2)
