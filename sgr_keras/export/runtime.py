@@ -1,0 +1,118 @@
+"""Runs exported models. Both runners map a batch of RGB photos in 0–255 to float32 logits."""
+
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from sgr_keras.console import native_logs_hidden
+from sgr_keras.errors import InputError, check_positive_int
+from sgr_keras.files import PathLike, read_text
+
+FORMAT_VERSION = 1
+DESCRIPTION_FILE = "sgr.json"
+EXTRAS_FOLDER = "assets.extra"  # TensorFlow leaves this folder of a SavedModel to other programs.
+MAX_DESCRIPTION_BYTES = 256 << 20
+CLASS_MAP_MARGIN = 30.0  # The logit given to the class in a class map: a probability of 1 in float32.
+
+
+def start_interpreter(content: bytes, threads: int = 1) -> Interpreter:
+    with native_logs_hidden():
+        interpreter = Interpreter(model_content=content, num_threads=threads)
+        interpreter.allocate_tensors()
+    return interpreter
+
+
+class TFLiteModel:
+    """A `.tflite` file written by `sgr export`, run by LiteRT without TensorFlow.
+
+    Calling it on [B, H, W, 3] at `input_size` gives logits, [B, h, w, C] or [B, C], whatever the file's own
+    output is. A segmenter's may be coarser than the photo: resize them bilinearly before the argmax.
+    """
+
+    def __init__(self, path: PathLike, threads: int | None = None) -> None:
+        threads = min(os.cpu_count() or 1, 4) if threads is None else threads
+        check_positive_int("threads", threads)
+        try:
+            content = Path(path).read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        if content[4:8] != b"TFL3":
+            raise InputError(f"{path} is not a TFLite file.")
+        self.description = _parse_description(_packed_description(path), path)
+        try:
+            self._interpreter = start_interpreter(content, threads)
+        except (ValueError, RuntimeError) as error:
+            raise InputError(f"LiteRT cannot load {path}: {error}") from None
+        self._input = self._interpreter.get_input_details()[0]
+        self._output = self._interpreter.get_output_details()[0]
+        self.input_size = (int(self._input["shape"][1]), int(self._input["shape"][2]))
+
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        batch = np.asarray(batch)
+        if batch.shape[1:] != (*self.input_size, 3):
+            height, width = self.input_size
+            raise InputError(f"This file takes photos of shape [B, {height}, {width}, 3]; got {batch.shape}.")
+        if self._input["dtype"] == np.uint8 and batch.dtype != np.uint8:
+            batch = np.rint(batch).clip(0, 255)
+        outputs = []
+        for photo in batch:
+            self._interpreter.set_tensor(self._input["index"], photo[None].astype(self._input["dtype"]))
+            self._interpreter.invoke()
+            outputs.append(self._interpreter.get_tensor(self._output["index"]))
+        return self._as_logits(np.concatenate(outputs))
+
+    def _as_logits(self, output: np.ndarray) -> np.ndarray:
+        kind = self.description["export"]["output"]
+        if kind == "classes":
+            ids = np.arange(len(self.description["class_names"]))
+            return (output[..., None] == ids) * np.float32(CLASS_MAP_MARGIN)
+        if kind == "probabilities":
+            return np.log(np.maximum(output, np.finfo(np.float32).tiny))
+        return output
+
+
+class SavedModel:
+    """A SavedModel written by `sgr export`. Calling it on [B, H, W, 3] gives the Keras model's output."""
+
+    def __init__(self, path: PathLike) -> None:
+        described = Path(path) / EXTRAS_FOLDER / DESCRIPTION_FILE
+        if not described.is_file():
+            raise InputError(f"{path} is not a SavedModel from `sgr export`: it has no {DESCRIPTION_FILE}.")
+        self.description = _parse_description(read_text(described), path)
+        with native_logs_hidden():
+            import tensorflow as tf
+
+            try:
+                self._loaded = tf.saved_model.load(os.fspath(path))
+            except (OSError, ValueError, tf.errors.OpError) as error:
+                raise InputError(f"TensorFlow cannot load {path}: {str(error).splitlines()[0]}") from None
+
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        return self._loaded.serve(np.asarray(batch, np.float32)).numpy()
+
+
+def _packed_description(path: PathLike) -> bytes:
+    """TFLite's metadata convention appends files to the model as a zip archive."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(DESCRIPTION_FILE) as packed:
+            return packed.read(MAX_DESCRIPTION_BYTES)
+    except (zipfile.BadZipFile, KeyError):
+        raise InputError(
+            f"{path} holds no class names: it is cut short, or `sgr export` did not write it."
+        ) from None
+
+
+def _parse_description(text: str | bytes, path: PathLike) -> dict[str, Any]:
+    try:
+        description = json.loads(text)
+        newer = description["export"]["version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(f"The description inside {path} is damaged. Export the model again.") from None
+    if newer:
+        raise InputError(f"{path} was written by a newer sgr-keras. Upgrade to read it.")
+    return description
