@@ -1,0 +1,92 @@
+"""Masks drawn over photos, with a legend."""
+
+import colorsys
+import importlib.util
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from sgr_keras.errors import InputError
+from sgr_keras.reports.text import printable
+
+_DISTINCT_COLOURS = 256
+_MOST_LEGEND_ROWS = 48
+
+
+@cache
+def _distinct_colours() -> np.ndarray:
+    """Greedily, each colour is the one farthest from those before it, so a prefix is well spread too."""
+    shades = [(0.85, 0.95), (0.45, 1.0), (0.95, 0.6), (1.0, 0.8), (0.6, 0.8), (0.5, 0.5), (0.25, 0.85)]
+    pool = np.array([colorsys.hsv_to_rgb((0.58 + h / 60) % 1, s, v) for s, v in shades for h in range(60)])
+    weighted = pool * np.sqrt([2, 4, 3])  # The eye is most sensitive to green.
+    chosen, distance = [], np.full(len(pool), np.inf)
+    for _ in range(_DISTINCT_COLOURS):
+        chosen.append(distance.argmax())
+        distance = np.minimum(distance, ((weighted - weighted[chosen[-1]]) ** 2).sum(1))
+    return (pool[chosen] * 255).round().astype(np.uint8)
+
+
+def palette(n: int) -> np.ndarray:
+    """uint8 [n, 3]. An id has the same colour whatever `n` is; colours repeat after 256."""
+    return _distinct_colours()[np.arange(n) % _DISTINCT_COLOURS]
+
+
+def blend(image: np.ndarray, mask: np.ndarray, n_classes: int, opacity: float = 0.55) -> np.ndarray:
+    """The uint8 RGB photo tinted by class. Pixels with an id outside 0..n_classes-1 stay as they are."""
+    if image.shape[:2] != mask.shape:
+        raise InputError(f"The photo has height and width {image.shape[:2]}, but the mask {mask.shape}.")
+    colours = palette(n_classes).take(mask, axis=0, mode="clip")
+    np.copyto(colours, image, where=((mask < 0) | (mask >= n_classes))[..., None])
+    return np.asarray(Image.blend(Image.fromarray(image), Image.fromarray(colours), opacity))
+
+
+def with_legend(picture: np.ndarray, mask: np.ndarray, class_names: Sequence[str]) -> np.ndarray:
+    """`picture` with a panel to its right that lists the classes in `mask`, largest share first."""
+    counts = np.bincount(mask[(mask >= 0) & (mask < len(class_names))], minlength=len(class_names))
+    return with_shares(picture, {int(i): counts[i] / mask.size for i in np.flatnonzero(counts)}, class_names)
+
+
+def with_shares(picture: np.ndarray, shares: Mapping[int, float], class_names: Sequence[str]) -> np.ndarray:
+    """`picture` with a panel that gives each class id's colour, name and share, largest first."""
+    ids = sorted(shares, key=lambda i: -shares[i])
+    if not ids:
+        return picture
+    colours = palette(len(class_names)).tolist()
+    rows = [(tuple(colours[i]), printable(class_names[i], 28), _percent(shares[i])) for i in ids]
+    if len(rows) > _MOST_LEGEND_ROWS:
+        rest = ids[_MOST_LEGEND_ROWS - 1 :]
+        rows[-len(rest) :] = [((255,) * 3, f"{len(rest)} more", _percent(sum(shares[i] for i in rest)))]
+
+    height, width = picture.shape[:2]
+    em = max(12, min(height, width) // 36)
+    font, line = _font(em), em * 3 // 2
+    columns = math.ceil(len(rows) / max(16, (height - em) // line))
+    per_column = math.ceil(len(rows) / columns)
+    column_width = line + math.ceil(max(font.getlength(f"{name}  {share}") for _, name, share in rows)) + em
+    canvas = Image.new(
+        "RGB", (width + em + columns * column_width, max(height, per_column * line + em)), "white"
+    )
+    canvas.paste(Image.fromarray(picture))
+    draw = ImageDraw.Draw(canvas)
+    for row, (colour, name, share) in enumerate(rows):
+        x, y = width + em + row // per_column * column_width, em + row % per_column * line
+        draw.rectangle((x, y - em // 4, x + em, y + em * 3 // 4), fill=colour)
+        draw.text((x + line, y + em // 4), name, "black", font, anchor="lm")
+        draw.text((x + column_width - em, y + em // 4), share, "dimgray", font, anchor="rm")
+    return np.asarray(canvas)
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.001 else "<0.1%"
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    # Pillow's own font lacks accents. Matplotlib's has them, and finding it needs no slow import.
+    matplotlib = importlib.util.find_spec("matplotlib")
+    assert matplotlib and matplotlib.origin
+    return ImageFont.truetype(Path(matplotlib.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
