@@ -1,0 +1,110 @@
+"""The stored form of a graph: JSON with one node, edge or vector on each line."""
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sgr_keras.errors import InputError, check_choice
+from sgr_keras.graph.limits import check_node_count
+from sgr_keras.graph.names import NameIndex
+
+if TYPE_CHECKING:
+    from sgr_keras.graph.knowledge_graph import KnowledgeGraph
+
+FORMAT = "sgr-graph"
+VERSION = 1
+_FIELDS = ("format", "version", "source", "nodes", "classes", "is_a", "edges", "one_way_edges", "vectors")
+
+
+def encode(graph: "KnowledgeGraph") -> dict[str, Any]:
+    # Names are never dict keys: Keras gives some keys in a config a meaning of its own.
+    names, matrix, parents = graph.names, graph.adjacency, graph.parents
+
+    def edges(chosen: np.ndarray) -> list[list[Any]]:
+        rows, columns = np.nonzero(chosen & (matrix > 0))
+        weights = _shortest(matrix[rows, columns])
+        return [[names[i], names[j], w] for i, j, w in zip(rows, columns, weights, strict=True)]
+
+    vectors = [] if graph.embeddings is None else zip(names, _shortest(graph.embeddings), strict=True)
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "source": graph.source,
+        "nodes": names,
+        "classes": graph.classes,
+        "is_a": [[child, parent] for child in names for parent in parents.get(child, ())],
+        "edges": edges(np.triu(matrix == matrix.T)),
+        "one_way_edges": edges(matrix != matrix.T),
+        "vectors": [[name, vector] for name, vector in vectors],
+    }
+
+
+def decode(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `KnowledgeGraph`."""
+    if not isinstance(stored, Mapping) or stored.get("format") != FORMAT:
+        raise InputError(f'Not a saved graph: it lacks "format": "{FORMAT}".')
+    if stored.get("version") != VERSION:
+        raise InputError(
+            f"The graph has format version {stored.get('version')!r}, and this release reads version "
+            f"{VERSION}. Upgrade sgr-keras."
+        )
+    for field in stored:
+        check_choice("field", field, _FIELDS)
+    names = stored.get("nodes")
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise InputError('"nodes" must be a list of names.')
+    check_node_count(len(names))
+    index = NameIndex(names)
+    adjacency = np.zeros((len(names), len(names)))
+    for field in ("edges", "one_way_edges"):
+        for source, target, weight in _rows(stored, field, "[name, name, weight]", str, str, int | float):
+            i, j = index.require([source, target])
+            adjacency[i, j] = weight
+            if field == "edges":
+                adjacency[j, i] = weight
+    parents: dict[str, list[str]] = {}
+    for child, parent in _rows(stored, "is_a", "[child, parent]", str, str):
+        parents.setdefault(child, []).append(parent)
+    rows = _rows(stored, "vectors", "[name, [numbers]]", str, list | tuple)
+    vectors = dict(zip(index.require(name for name, _ in rows), (v for _, v in rows), strict=True))
+    if vectors and (bare := [name for node, name in enumerate(names) if node not in vectors]):
+        raise InputError(f'"vectors" has no entry for {bare[0]!r}. Give every node one, or none.')
+    return {
+        "names": names,
+        "adjacency": adjacency,
+        "embeddings": [vectors[node] for node in range(len(names))] if vectors else None,
+        "parents": parents,
+        "classes": stored.get("classes"),
+        "source": str(stored.get("source", "")),
+    }
+
+
+def to_json(stored: Mapping[str, Any]) -> str:
+    def text(value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    def block(value: Any) -> str:
+        if isinstance(value, list) and value:
+            return "[\n" + ",\n".join(f"    {text(row)}" for row in value) + "\n  ]"
+        return text(value)
+
+    return "{\n" + ",\n".join(f"  {text(key)}: {block(value)}" for key, value in stored.items()) + "\n}\n"
+
+
+def _rows(stored: Mapping[str, Any], field: str, shape: str, *kinds: Any) -> list[Any]:
+    rows = stored.get(field, [])
+    if not isinstance(rows, list | tuple):
+        raise InputError(f'"{field}" must be a list of {shape}.')
+    for row in rows:
+        if not (
+            isinstance(row, list | tuple) and len(row) == len(kinds) and all(map(isinstance, row, kinds))
+        ):
+            raise InputError(f'Each entry of "{field}" must be {shape}; got {row!r:.80}.')
+    return list(rows)
+
+
+def _shortest(values: np.ndarray) -> list[Any]:
+    """The fewest digits that read back as the same float32: 0.1, not 0.10000000149."""
+    return values.astype(str).astype(np.float64).tolist()

@@ -1,0 +1,51 @@
+"""Graph attention (Veličković et al., ICLR 2018), with one head and soft edge weights."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from sgr_keras.layers.graph_convolution import GraphConvolution, sparse_entries, sum_over_edges
+
+_NO_EDGE = -1e4  # Vanishes in a softmax, and still fits float16.
+
+
+@keras.saving.register_keras_serializable(package="sgr_keras")
+class GraphAttention(GraphConvolution):
+    """A graph convolution that weighs each edge by the features at its ends. Same arguments and call.
+
+    With Z = H W: H'[i] = activation(Σⱼ w[i, j] Z[j] + b), where each row of w sums to 1 and
+    w[i, j] ∝ p[i, j] · exp(LeakyReLU(u · Z[i] + v · Z[j])). With p = A + I, that is the published layer.
+    """
+
+    def build(self, input_shape: Sequence[Any]) -> None:
+        super().build(input_shape)
+        self.own_attention = self.add_weight(name="own_attention", shape=(self.units, 1))
+        self.neighbour_attention = self.add_weight(name="neighbour_attention", shape=(self.units, 1))
+
+    def propagate(self, features: Any, p: Any) -> Any:
+        own = ops.matmul(features, self.own_attention)
+        neighbour = ops.matmul(features, self.neighbour_attention)
+        if entries := sparse_entries(p):
+            return _attend_over_edges(*entries, features, own, neighbour)
+        # A product spreads `own` along the rows: TFLite's GPU delegate refuses a two-way broadcast.
+        scores = ops.matmul(own, ops.ones_like(p[:1])) + ops.swapaxes(neighbour, -1, -2)
+        weights = ops.softmax(_logits(scores, p), axis=-1)
+        return ops.matmul(weights * ops.cast(p > 0, weights.dtype), features)
+
+
+def _logits(scores: Any, p: Any) -> Any:
+    prior = ops.where(p > 0, ops.log(ops.where(p > 0, p, ops.ones_like(p))), ops.full_like(p, _NO_EDGE))
+    return ops.leaky_relu(scores, negative_slope=0.2) + prior
+
+
+def _attend_over_edges(rows: Any, columns: Any, p: Any, features: Any, own: Any, neighbour: Any) -> Any:
+    def over_row(reduce: Any, values: Any) -> Any:
+        reduced = reduce(ops.transpose(values), rows, num_segments=ops.shape(features)[-2])
+        return ops.transpose(ops.take(reduced, rows, axis=0))
+
+    logits = _logits(ops.take(own[..., 0], rows, axis=-1) + ops.take(neighbour[..., 0], columns, axis=-1), p)
+    weights = ops.exp(logits - ops.stop_gradient(over_row(ops.segment_max, logits)))
+    weights = weights / over_row(ops.segment_sum, weights) * ops.cast(p > 0, weights.dtype)
+    return sum_over_edges(rows, columns, weights, features)

@@ -1,0 +1,93 @@
+"""Graph convolution (Kipf and Welling, ICLR 2017): the one piece of propagation code."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from sgr_keras.errors import InputError, check_positive_int
+
+
+def sparse_entries(matrix: Any) -> tuple[Any, Any, Any] | None:
+    """Rows, columns and values of a TensorFlow or JAX sparse matrix; None for a dense one."""
+    if hasattr(matrix, "dense_shape"):
+        return matrix.indices[:, 0], matrix.indices[:, 1], matrix.values
+    if hasattr(matrix, "nse"):
+        return matrix.indices[:, 0], matrix.indices[:, 1], matrix.data
+    return None
+
+
+def sum_over_edges(rows: Any, columns: Any, weights: Any, features: Any) -> Any:
+    """out[..., i, :] = Σ weights[..., e] · features[..., columns[e], :], over the edges e of row i."""
+    messages = ops.take(features, columns, axis=-2) * ops.expand_dims(weights, -1)
+    sums = ops.segment_sum(ops.moveaxis(messages, -2, 0), rows, num_segments=ops.shape(features)[-2])
+    return ops.moveaxis(sums, 0, -2)
+
+
+@keras.saving.register_keras_serializable(package="sgr_keras")
+class GraphConvolution(keras.layers.Layer):
+    """H' = activation(P H W + b), called as `layer([features, p])`.
+
+    `features` is [M, D] or [B, M, D], and the result [M, units] or [B, M, units]. `p` is [M, M], dense
+    or sparse, and comes from `normalize_adjacency`, whose `method` picks the propagation rule.
+    """
+
+    def __init__(
+        self,
+        units: int,
+        activation: Any = "relu",
+        use_bias: bool = False,
+        kernel_initializer: Any = "glorot_uniform",
+        kernel_regularizer: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        check_positive_int("units", units)
+        self.units = int(units)
+        self.activation = keras.activations.get(activation)
+        self.use_bias = use_bias
+        self.kernel_initializer = keras.initializers.get(kernel_initializer)
+        self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
+
+    def build(self, input_shape: Sequence[Any]) -> None:
+        self.compute_output_shape(input_shape)
+        self.kernel = self.add_weight(
+            name="kernel",
+            shape=(input_shape[0][-1], self.units),
+            initializer=self.kernel_initializer,
+            regularizer=self.kernel_regularizer,
+        )
+        if self.use_bias:
+            self.bias = self.add_weight(name="bias", shape=(self.units,), initializer="zeros")
+
+    def call(self, inputs: Sequence[Any]) -> Any:
+        features, p = inputs
+        gathered = self.propagate(ops.matmul(features, self.kernel), p)
+        return self.activation(gathered + self.bias if self.use_bias else gathered)
+
+    def propagate(self, features: Any, p: Any) -> Any:
+        if entries := sparse_entries(p):
+            return sum_over_edges(*entries, features)
+        # (Hᵀ Pᵀ)ᵀ, because TFLite's GPU delegate refuses a constant on the left of a product.
+        return ops.swapaxes(ops.matmul(ops.swapaxes(features, -1, -2), ops.transpose(p)), -1, -2)
+
+    def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[int | None, ...]:
+        name = type(self).__name__
+        if len(input_shape) != 2 or not all(isinstance(shape, list | tuple) for shape in input_shape):
+            raise InputError(f"{name} is called on a list, [features, p]; got shape {input_shape}.")
+        features, p = map(tuple, input_shape)
+        if len(features) not in (2, 3) or features[-1] is None:
+            raise InputError(f"{name} needs features of shape [M, D] or [B, M, D]; got {features}.")
+        if len(p) != 2 or len({features[-2], *p} - {None}) > 1:
+            raise InputError(f"{name} needs `p` of shape [M, M] for features {features}; got {p}.")
+        return (*features[:-1], self.units)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "units": self.units,
+            "activation": keras.activations.serialize(self.activation),
+            "use_bias": self.use_bias,
+            "kernel_initializer": keras.initializers.serialize(self.kernel_initializer),
+            "kernel_regularizer": keras.regularizers.serialize(self.kernel_regularizer),
+        }
