@@ -1,0 +1,117 @@
+"""Compares our ImageNet backbones with timm's, feature map by feature map, on a generated image.
+
+    python benchmarks/backbone_oracle.py ORACLE_PYTHON [BACKBONE...] [--probes]
+
+ORACLE_PYTHON is the interpreter of another environment, one that has torch and timm. `--probes` also prints
+the oracle's numbers for tests/models/test_pretrained.py. Exits with 1 on a mismatch.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+SIZES = [(64, 96), (65, 97), (70, 51)]
+OUTPUT_STRIDES = [8, 16, 32]
+TOLERANCE = 1e-4
+
+
+def generated_image(height, width):
+    y, x, channel = np.mgrid[:height, :width, :3]
+    return ((x * (3 + channel) + y * y // 5 + 90 * (x // 11 % 2) * channel) % 256).astype(np.float32)[None]
+
+
+def run_oracle(repository, weights, out):
+    import timm
+    import torch
+
+    torch.set_num_threads(1)
+    features = {}
+    for stride in OUTPUT_STRIDES:
+        name = repository.removeprefix("timm/")
+        model = timm.create_model(name, features_only=True, output_stride=stride).eval()
+        if Path(weights).exists():
+            assert not timm.models.load_checkpoint(model, weights, strict=False).missing_keys
+        else:
+            randomise(model, weights)
+        mean, deviation = (torch.tensor(model.pretrained_cfg[key]) for key in ("mean", "std"))
+        for size in SIZES:
+            photo = (torch.from_numpy(generated_image(*size)) / 255 - mean) / deviation
+            with torch.no_grad():
+                maps = model(photo.permute(0, 3, 1, 2))
+            for level, feature in enumerate(maps[-4:]):
+                features[f"{stride} {size} {level}"] = feature.permute(0, 2, 3, 1).numpy()
+    np.savez(out, **features)
+
+
+def randomise(model, path):
+    """Stands in for weights that cannot be downloaded. timm starts some scales at zero, hiding whole blocks."""
+    import torch
+    from safetensors.torch import save_file
+
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.weight.data.uniform_(0.3, 0.8)
+            module.running_var.uniform_(0.5, 1.5)
+            module.bias.data.normal_(0, 0.1)
+            module.running_mean.normal_(0, 0.1)
+    save_file(model.state_dict(), path)
+
+
+def compare(name, oracle_python, scratch, probes):
+    from huggingface_hub import hf_hub_download
+
+    from sgr_keras.models.backbones import BACKBONES, build_backbone
+
+    repository, source = BACKBONES[name].imagenet, "imagenet"
+    try:
+        weights = hf_hub_download(repository, "model.safetensors")
+    except Exception:
+        weights = source = str(scratch / f"{name}.safetensors")
+    subprocess.run(
+        [oracle_python, __file__, "--oracle", repository, weights, scratch / "maps.npz"], check=True
+    )
+    expected, worst = np.load(scratch / "maps.npz"), 0.0
+    for stride in OUTPUT_STRIDES:
+        backbone, errors = build_backbone(name, source, stride), []
+        for size in SIZES:
+            ours = [np.asarray(feature) for feature in backbone(generated_image(*size))]
+            theirs = [expected[f"{stride} {size} {level}"] for level in range(4)]
+            errors.append(max(relative_error(*pair) for pair in zip(ours, theirs, strict=True)))
+        kind = "imagenet" if source == "imagenet" else "random"
+        print(f"{name:18} {kind:9} {stride:6}", *(f"{error:9.1e}" for error in errors), flush=True)
+        if probes:
+            last = expected[f"{stride} {SIZES[-1]} 3"][0]
+            print(
+                "    probes:", [round(float(v), 5) for v in (last[0].mean(), last[:, -1].mean(), last.std())]
+            )
+        worst = np.max([worst, *errors])
+    return worst
+
+
+def relative_error(ours, theirs):
+    return np.abs(ours - theirs).max() / np.abs(theirs).max() if ours.shape == theirs.shape else np.inf
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("oracle_python")
+    everything = ["mobilenetv3_small", "mobilenetv3_large", "resnet18", "resnet50", "resnet101"]
+    parser.add_argument("backbones", nargs="*", default=everything)
+    parser.add_argument("--probes", action="store_true")
+    args = parser.parse_args()
+    print("Largest difference from timm in any of the four feature maps, over that map's largest value")
+    print(f"{'backbone':18} {'weights':9} stride", *(f"{h}x{w}".rjust(9) for h, w in SIZES))
+    with tempfile.TemporaryDirectory() as scratch:
+        errors = [compare(name, args.oracle_python, Path(scratch), args.probes) for name in args.backbones]
+    sys.exit(0 if np.max(errors) < TOLERANCE else 1)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--oracle"]:
+        run_oracle(*sys.argv[2:])
+    else:
+        main()
