@@ -25,6 +25,11 @@ def sum_over_edges(rows: Any, columns: Any, weights: Any, features: Any) -> Any:
     return ops.moveaxis(sums, 0, -2)
 
 
+def dense_product(p: Any, features: Any) -> Any:
+    """P H as (Hᵀ Pᵀ)ᵀ, because TFLite's GPU delegate refuses a constant on the left of a product."""
+    return ops.swapaxes(ops.matmul(ops.swapaxes(features, -1, -2), ops.transpose(p)), -1, -2)
+
+
 @keras.saving.register_keras_serializable(package="sgr_keras")
 class GraphConvolution(keras.layers.Layer):
     """H' = activation(P H W + b), called as `layer([features, p])`.
@@ -69,8 +74,7 @@ class GraphConvolution(keras.layers.Layer):
     def propagate(self, features: Any, p: Any) -> Any:
         if entries := sparse_entries(p):
             return sum_over_edges(*entries, features)
-        # (Hᵀ Pᵀ)ᵀ, because TFLite's GPU delegate refuses a constant on the left of a product.
-        return ops.swapaxes(ops.matmul(ops.swapaxes(features, -1, -2), ops.transpose(p)), -1, -2)
+        return dense_product(p, features)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[int | None, ...]:
         name = type(self).__name__

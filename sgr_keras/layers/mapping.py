@@ -1,0 +1,61 @@
+"""Semantic-to-local mapping: from nodes back to pixels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from sgr_keras.errors import InputError, check_choice
+from sgr_keras.graph import KnowledgeGraph
+from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor, flatten_pixels, membership, mix_rows
+
+
+@keras.saving.register_keras_serializable(package="sgr_keras")
+class SemanticToLocalMapping(GraphLayer):
+    """Adds what the nodes know to each pixel. Called on `[x, nodes, votes]`; returns the shape of `x`.
+
+    default: X + a R H Wsp. A pixel reads the classes that it voted for, each averaged with its ancestors (R).
+    paper:   X + ReLU(softmax over pixels(Ws · [H[n], X[i]]) H Wsp), which needs no votes. The softmax
+             cancels the node's half of the score, so all nodes share one weight p[i] for a pixel, the
+             result is X + p ReLU(Σ H Wsp), and only the pixel's half of Ws is kept.
+    """
+
+    arguments = ("variant",)
+
+    def __init__(self, graph: KnowledgeGraph, variant: str = "default", **kwargs: Any) -> None:
+        super().__init__(graph, **kwargs)
+        check_choice("variant", variant, VARIANTS)
+        self.variant = variant
+
+    def build(self, input_shape: Sequence[Shape]) -> None:
+        counts = (2, 3) if self.variant == "paper" else (3,)
+        if len(input_shape) not in counts or not isinstance(input_shape[0], tuple | list):
+            raise InputError(
+                f"SemanticToLocalMapping is called on [x, nodes, votes]; got shape {input_shape}."
+            )
+        channels, width = self.check_pixels(input_shape[0]), self.check_nodes(input_shape[1])
+        # Small, so that the layer barely disturbs a trained model. Zero would stop the gradients.
+        self.kernel = self.add_matrix("kernel", (width, channels), keras.initializers.VarianceScaling(1e-5))
+        if self.variant == "paper":
+            self.score_kernel = self.add_matrix("score_kernel", (channels, 1))
+        elif input_shape[2][-1] != len(self.graph.classes):
+            raise InputError(
+                f"`votes` must have a channel for each of the graph's {len(self.graph.classes)} classes; "
+                f"got shape {input_shape[2]}."
+            )
+
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+        x, nodes = ops.cast(inputs[0], self.compute_dtype), ops.cast(inputs[1], self.variable_dtype)
+        if self.variant == "paper":
+            scores = ops.matmul(flatten_pixels(x), ops.cast(self.score_kernel, x.dtype))
+            weights = ops.expand_dims(ops.softmax(ops.cast(scores[..., 0], nodes.dtype), axis=-1), -1)
+            messages = ops.relu(ops.matmul(ops.sum(nodes, axis=1, keepdims=True), self.kernel))
+        else:
+            weights, lineage = flatten_pixels(ops.cast(inputs[2], x.dtype)), membership(self.graph)
+            messages = ops.matmul(mix_rows(lineage / lineage.sum(axis=1, keepdims=True), nodes), self.kernel)
+        update = ops.matmul(weights, ops.cast(messages, weights.dtype))
+        return x + ops.reshape(ops.cast(update, x.dtype), ops.shape(x))
+
+    def compute_output_spec(self, inputs: Sequence[Tensor]) -> Tensor:
+        return keras.KerasTensor(inputs[0].shape, self.compute_dtype)

@@ -1,0 +1,81 @@
+"""Graph reasoning: nodes exchange features along the edges."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from sgr_keras.errors import check_choice, check_positive_int
+from sgr_keras.graph import KnowledgeGraph, normalize_adjacency
+from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor
+from sgr_keras.layers.graph_attention import GraphAttention
+from sgr_keras.layers.graph_convolution import GraphConvolution
+
+PROPAGATIONS = {"convolution": GraphConvolution, "attention": GraphAttention}
+LEARNED_EMBEDDING_DIM = 32
+
+
+@keras.saving.register_keras_serializable(package="sgr_keras")
+class GraphReasoning(GraphLayer):
+    """Propagates node features H, [B, M, D], and the nodes' word vectors S over the graph.
+
+    With Â the normalised adjacency, a step is ReLU(Â [ReLU(H), S] Wg) in the paper variant. The default
+    adds H to that, so that a node keeps its own evidence. S is learned if the graph has no vectors.
+
+    Args:
+        propagation: "convolution" or "attention".
+        normalization: "symmetric", "row" or "none", as in `normalize_adjacency`.
+        depth: the number of steps. S joins the first.
+    """
+
+    arguments = ("variant", "propagation", "normalization", "depth")
+
+    def __init__(
+        self,
+        graph: KnowledgeGraph,
+        variant: str = "default",
+        propagation: str = "convolution",
+        normalization: str = "symmetric",
+        depth: int = 1,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(graph, **kwargs)
+        check_choice("variant", variant, VARIANTS)
+        check_choice("propagation", propagation, PROPAGATIONS)
+        check_positive_int("depth", depth)
+        self.variant, self.propagation, self.normalization = variant, propagation, normalization
+        self.depth = int(depth)
+        self._adjacency = normalize_adjacency(self.graph.adjacency, method=normalization)
+
+    def build(self, input_shape: Shape) -> None:
+        width = self.check_nodes(input_shape)
+        if self.graph.embeddings is None:
+            initializer = keras.initializers.RandomNormal(stddev=LEARNED_EMBEDDING_DIM**-0.5)
+            self.embeddings = self.add_rows(
+                "embeddings", self.graph.names, LEARNED_EMBEDDING_DIM, initializer
+            )
+        else:
+            self.embeddings = self.graph.embeddings
+        self.word_kernel = self.add_matrix("word_kernel", (self.embeddings.shape[1], width))
+        self.steps = [
+            PROPAGATIONS[self.propagation](
+                width, activation=None, dtype=self.variable_dtype, name=f"step_{index}"
+            )
+            for index in range(self.depth)
+        ]
+        for step in self.steps:
+            step.build([input_shape, self._adjacency.shape])
+
+    def call(self, nodes: Tensor) -> Tensor:
+        nodes = ops.cast(nodes, self.variable_dtype)
+        adjacency = ops.convert_to_tensor(self._adjacency, nodes.dtype)
+        # The rows of Wg that meet S are kept apart, so that product is made once and not for each image.
+        words = ops.matmul(ops.cast(self.embeddings, nodes.dtype), self.word_kernel)
+        for index, step in enumerate(self.steps):
+            projected = ops.matmul(ops.relu(nodes), step.kernel)
+            gathered = ops.relu(step.propagate(projected if index else projected + words, adjacency))
+            nodes = gathered if self.variant == "paper" else nodes + gathered
+        return nodes
+
+    def compute_output_spec(self, nodes: Tensor) -> Tensor:
+        return keras.KerasTensor(nodes.shape, self.variable_dtype)

@@ -1,0 +1,36 @@
+"""A side channel from SGR layers, however deeply nested, to the loss and to `sgr explain`.
+
+The layers keep one tensor in and one out. Whoever wants their votes opens `recording()` around the call.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Literal, NamedTuple
+
+Kind = Literal["votes", "presence"]
+
+
+class Record(NamedTuple):
+    kind: Kind
+    layer: Any
+    logits: Any  # votes: [B, ..., classes]; presence: [B, nodes]
+
+
+# A context variable is private to its thread, and tf.distribute runs each replica in a thread.
+_open: ContextVar[tuple[list[Record], ...]] = ContextVar("recordings", default=())
+
+
+@contextmanager
+def recording() -> Iterator[list[Record]]:
+    records: list[Record] = []
+    token = _open.set((*_open.get(), records))
+    try:
+        yield records
+    finally:
+        _open.reset(token)
+
+
+def record(kind: Kind, layer: Any, logits: Any) -> None:
+    for records in _open.get():
+        records.append(Record(kind, layer, logits))

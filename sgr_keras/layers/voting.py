@@ -1,0 +1,70 @@
+"""Local-to-semantic voting: from pixels to nodes."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from sgr_keras.errors import check_choice, check_positive_int
+from sgr_keras.graph import KnowledgeGraph
+from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor, flatten_pixels, membership, mix_rows
+from sgr_keras.layers.recording import record
+
+# A concept that gets less than about this share of the votes fades towards zero.
+FAINT_SHARE = 1 / 1024
+
+
+@keras.saving.register_keras_serializable(package="sgr_keras")
+class LocalToSemanticVoting(GraphLayer):
+    """Pixels vote for concepts, and each node gathers the features of its voters.
+
+    Takes X, [B, ..., Dl], and returns `(nodes, votes)`: [B, M, node_dim] and a = softmax(X Wa), [B, ..., V].
+
+    paper:   pixels vote among all nodes (V = M), and nodes = aᵀ X Wps, a sum over pixels.
+    default: pixels vote among the graph's classes, and a group holds the votes of all below it. With s a
+             node's share of the votes, nodes = (aᵀ X / N) Wps / (s + ε) + log(1 + s / ε) w. Unlike a
+             sum, that does not grow with the image.
+    """
+
+    arguments = ("node_dim", "variant")
+
+    def __init__(
+        self, graph: KnowledgeGraph, node_dim: int = 256, variant: str = "default", **kwargs: Any
+    ) -> None:
+        super().__init__(graph, **kwargs)
+        check_positive_int("node_dim", node_dim)
+        check_choice("variant", variant, VARIANTS)
+        self.node_dim, self.variant = int(node_dim), variant
+        self.candidates = self.graph.names if variant == "paper" else self.graph.classes
+
+    def build(self, input_shape: Shape) -> None:
+        channels = self.check_pixels(input_shape)
+        self.vote_kernel = self.add_rows("vote_kernel", self.candidates, channels, "glorot_uniform")
+        self.node_kernel = self.add_matrix("node_kernel", (channels, self.node_dim))
+        if self.variant == "default":
+            self.vote_bias = self.add_rows("vote_bias", self.candidates, 1, "zeros")
+            self.share_kernel = self.add_matrix("share_kernel", (1, self.node_dim))
+
+    def call(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        x = ops.cast(x, self.compute_dtype)
+        logits = ops.matmul(x, ops.cast(ops.transpose(self.vote_kernel), x.dtype))
+        if self.variant == "default":
+            logits = ops.add(logits, ops.cast(self.vote_bias[:, 0], x.dtype))
+            record("votes", self, logits)
+        votes = ops.softmax(logits, axis=-1)
+        weights, pixels = (ops.cast(flatten_pixels(tensor), self.variable_dtype) for tensor in (votes, x))
+        # Pooling comes before the projection, so that nothing but the votes is computed for each pixel.
+        sums = ops.matmul(ops.swapaxes(weights, 1, 2), pixels)
+        if self.variant == "paper":
+            return ops.matmul(sums, self.node_kernel), votes
+        groups = membership(self.graph).T
+        means = mix_rows(groups, sums * (1 / ops.cast(ops.shape(pixels)[1], sums.dtype)))
+        shares = mix_rows(groups, ops.expand_dims(ops.mean(weights, axis=1), -1)) + FAINT_SHARE
+        sizes = ops.matmul(ops.log(shares * (1 / FAINT_SHARE)), self.share_kernel)
+        return ops.matmul(means / shares, self.node_kernel) + sizes, votes
+
+    def compute_output_spec(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return (
+            keras.KerasTensor((x.shape[0], len(self.graph), self.node_dim), self.variable_dtype),
+            keras.KerasTensor((*x.shape[:-1], len(self.candidates)), self.compute_dtype),
+        )

@@ -1,0 +1,97 @@
+"""The building blocks that backbones and decoders share."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from sgr_keras.models.replicas import replica_count
+
+Tensor = Any
+Shape = tuple[int | None, ...]
+
+
+@keras.saving.register_keras_serializable(package="sgr_keras")
+class ConvNorm(keras.layers.Layer):
+    """Convolution, batch normalisation and activation. `filters=None` makes it depthwise.
+
+    Whenever the normalisation uses its stored statistics (in inference, or with `norm.trainable = False`)
+    it is folded into the kernel, which saves several passes over the feature map in each direction.
+    Padding is symmetric at every stride, as the pretrained weights expect.
+    """
+
+    def __init__(
+        self,
+        filters: int | None,
+        kernel_size: int = 1,
+        strides: int = 1,
+        dilation: int = 1,
+        activation: str | None = "relu",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.filters = filters
+        self.kernel_size = kernel_size
+        self.strides = strides
+        self.dilation = dilation
+        self.activation = activation
+
+    def build(self, input_shape: Shape) -> None:
+        channels, size = input_shape[-1], self.kernel_size
+        fan_in = size * size * (channels if self.filters and channels else 1)
+        self.kernel = self.add_weight(
+            name="kernel",
+            shape=(size, size, channels, self.filters or 1),
+            initializer=keras.initializers.RandomNormal(stddev=fan_in**-0.5),
+            autocast=False,
+        )
+        self.norm = batch_norm(name="norm", dtype=self.dtype_policy)
+        self.norm.build((*input_shape[:-1], self.filters or channels))
+
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        norm = self.norm
+        if training and norm.trainable:
+            y = norm(self._convolve(x, self.kernel), training=True)
+        else:
+            scale = norm.gamma * ops.rsqrt(norm.moving_variance + norm.epsilon)
+            y = self._convolve(x, self.kernel * (scale if self.filters else scale[:, None]))
+            y = ops.add(y, ops.cast(norm.beta - norm.moving_mean * scale, y.dtype))
+        return keras.activations.get(self.activation)(y)
+
+    def _convolve(self, x: Tensor, kernel: Tensor) -> Tensor:
+        convolve = ops.conv if self.filters else ops.depthwise_conv
+        padding, margin = "same", self.kernel_size // 2
+        if self.strides > 1 and margin:
+            x, padding = ops.pad(x, [(0, 0), (margin, margin), (margin, margin), (0, 0)]), "valid"
+        return convolve(x, ops.cast(kernel, x.dtype), self.strides, padding, "channels_last", self.dilation)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        batch, *size, channels = input_shape
+        return (batch, *(side and -(-side // self.strides) for side in size), self.filters or channels)
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("filters", "kernel_size", "strides", "dilation", "activation")
+        return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+@keras.saving.register_keras_serializable(package="sgr_keras")
+class ResizeLike(keras.layers.Layer):
+    """Resizes the first input, bilinearly with half-pixel centres, to the height and width of the second."""
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        x, like = inputs
+        return resize(x, ops.shape(like)[1:3])
+
+    def compute_output_shape(self, input_shapes: list[Shape]) -> Shape:
+        return (*input_shapes[1][:3], input_shapes[0][-1])
+
+
+def resize(x: Tensor, size: Any) -> Tensor:
+    return ops.cast(ops.image.resize(x, tuple(size), data_format="channels_last"), x.dtype)
+
+
+def batch_norm(**kwargs: Any) -> keras.layers.BatchNormalization:
+    """Batch normalisation that pools its statistics over the replicas of the current strategy."""
+    return keras.layers.BatchNormalization(
+        momentum=0.9, epsilon=1e-5, synchronized=replica_count() > 1, **kwargs
+    )

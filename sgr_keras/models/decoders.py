@@ -1,0 +1,90 @@
+"""Decoders: from a backbone's feature maps to the features that are classified.
+
+Each calls `context` once, on its coarsest features. That is where SGR goes.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import keras
+
+from sgr_keras.models.blocks import ConvNorm, ResizeLike, Tensor
+
+Context = Callable[[Tensor], Tensor]
+
+
+def _separable(x: Tensor, width: int, name: str, dilation: int = 1) -> Tensor:
+    x = ConvNorm(None, 3, dilation=dilation, name=f"{name}_depthwise")(x)
+    return ConvNorm(width, name=f"{name}_pointwise")(x)
+
+
+def _merge(coarse: Tensor, fine: Tensor, width: int, name: str) -> Tensor:
+    # Narrowing comes before upsampling, where there are fewer pixels.
+    if coarse.shape[-1] != width:
+        coarse = ConvNorm(width, activation=None, name=f"{name}_narrow")(coarse)
+    lateral = ConvNorm(width, activation=None, name=f"{name}_lateral")(fine)
+    merged = keras.layers.Add()([ResizeLike()([coarse, lateral]), lateral])
+    return _separable(keras.layers.ReLU()(merged), width, name)
+
+
+def _light(features: Sequence[Tensor], width: int, context: Context, output_stride: int) -> Tensor:
+    *finer, top = features
+    x = ConvNorm(width, name="top")(top)
+    if finer:
+        x = _merge(x, finer.pop(), width, "merge_0")
+    x = context(x)
+    for level, fine in enumerate(reversed(finer), 1):
+        x = _merge(x, fine, max(width >> level, 16), f"merge_{level}")
+    return x
+
+
+def _pyramid(x: Tensor, width: int, output_stride: int, separable: bool) -> Tensor:
+    """Atrous spatial pyramid pooling (Chen et al. 2017)."""
+    branches = [ConvNorm(width, name="aspp_point")(x)]
+    for rate in (6, 12, 18):
+        name, dilation = f"aspp_{rate}", rate * 16 // output_stride
+        branches.append(
+            _separable(x, width, name, dilation)
+            if separable
+            else ConvNorm(width, 3, dilation=dilation, name=name)(x)
+        )
+    pooled = keras.layers.GlobalAveragePooling2D(keepdims=True)(x)
+    pooled = keras.layers.Conv2D(width, 1, activation="relu", name="aspp_image")(pooled)
+    return ConvNorm(width, name="aspp_merge")(
+        keras.layers.Concatenate()([*branches, ResizeLike()([pooled, x])])
+    )
+
+
+def _aspp(features: Sequence[Tensor], width: int, context: Context, output_stride: int) -> Tensor:
+    return context(_pyramid(features[-1], width, output_stride, separable=False))
+
+
+def _deeplabv3plus(features: Sequence[Tensor], width: int, context: Context, output_stride: int) -> Tensor:
+    """Chen et al. 2018, with separable convolutions throughout."""
+    x = context(_pyramid(features[-1], width, output_stride, separable=True))
+    detail = ConvNorm(48, name="detail")(features[0])
+    x = keras.layers.Concatenate()([ResizeLike()([x, detail]), detail])
+    return _separable(_separable(x, width, "refine_0"), width, "refine_1")
+
+
+def _lraspp(features: Sequence[Tensor], width: int, context: Context, output_stride: int) -> Tensor:
+    """Howard et al. 2019. One classifier over both maps equals the published sum of two."""
+    gate = keras.layers.GlobalAveragePooling2D(keepdims=True)(features[-1])
+    gate = keras.layers.Conv2D(width, 1, activation="sigmoid", name="gate")(gate)
+    x = context(keras.layers.Multiply()([ConvNorm(width, name="top")(features[-1]), gate]))
+    return keras.layers.Concatenate()([ResizeLike()([x, features[0]]), features[0]])
+
+
+class Decoder(NamedTuple):
+    build: Callable[[Sequence[Tensor], int, Context, int], Tensor]
+    levels: tuple[int, ...]  # The feature maps that it reads, counted back from the backbone's last.
+    width: int
+    has_context: bool  # If so, the baseline is the published decoder, with nothing in SGR's place.
+
+
+DECODERS = {
+    "light": Decoder(_light, (3, 2, 1, 0), 128, False),
+    "aspp": Decoder(_aspp, (0,), 256, True),
+    "deeplabv3plus": Decoder(_deeplabv3plus, (3, 0), 256, True),
+    "lraspp": Decoder(_lraspp, (2, 0), 128, True),
+}
