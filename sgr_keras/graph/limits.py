@@ -4,6 +4,7 @@ from sgr_keras.errors import InputError
 
 MAX_NODES = 5000  # The adjacency is dense: 100 MB at this size.
 MAX_DEPTH = 100
+MAX_HIERARCHY_ENTRIES = 1_000_000  # YAML aliases can make a small file expand without end.
 
 
 def check_node_count(count: int) -> None:

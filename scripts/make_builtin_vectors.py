@@ -1,0 +1,61 @@
+"""Computes sgr_keras/graph/builtin/vectors.npz. Run it after changing a built-in graph's names.
+
+    pip install onnxruntime tokenizers && python scripts/make_builtin_vectors.py
+
+Each name is embedded alone, so the vectors know nothing of the hierarchy, by all-MiniLM-L6-v2 (Reimers et
+al., Apache-2.0; ONNX conversion by Xenova). All names then share one projection onto principal components.
+"""
+
+import numpy as np
+import onnxruntime
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
+
+from sgr_keras.graph.builtin import BUILTIN_GRAPHS, VECTORS_FILE, builtin_hierarchy
+from sgr_keras.graph.names import name_key, split_words
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+SIZE = 64
+RESPELLED = {
+    "diningtable": "dining table",
+    "playingfield": "playing field",
+    "pottedplant": "potted plant",
+    "rawmaterial": "raw material",
+    "tvmonitor": "tv monitor",
+    "waterdrops": "water drops",
+}
+
+
+def embed(phrases: list[str]) -> np.ndarray:
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer.enable_padding()
+    tokens = tokenizer.encode_batch(phrases)
+    ids = np.array([phrase.ids for phrase in tokens])
+    mask = np.array([phrase.attention_mask for phrase in tokens])
+    session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
+    states = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})[0]
+    return unit_length((states * mask[..., None]).sum(axis=1))
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def main() -> None:
+    phrases = {
+        name_key(name): " ".join(RESPELLED.get(word, word) for word in split_words(name))
+        for graph in reversed(BUILTIN_GRAPHS)
+        for name in builtin_hierarchy(graph).names
+    }
+    keys = sorted(phrases)
+    vectors = embed([phrases[key] for key in keys])
+    vectors -= vectors.mean(axis=0)
+    _, spread, components = np.linalg.svd(vectors, full_matrices=False)
+    projected = unit_length(vectors @ components[:SIZE].T)
+    np.savez_compressed(VECTORS_FILE, keys=keys, vectors=projected.round(3))
+    kept = (spread[:SIZE] ** 2).sum() / (spread**2).sum()
+    print(f"Wrote {len(keys)} vectors of {SIZE} numbers, which keep {kept:.0%} of the variance.")
+
+
+if __name__ == "__main__":
+    main()
