@@ -1,6 +1,6 @@
 """Computes sgr_keras/graph/builtin/vectors.npz. Run it after changing a built-in graph's names.
 
-    pip install onnxruntime tokenizers && python scripts/make_builtin_vectors.py
+    pip install onnxruntime "tokenizers<0.23" && python scripts/make_builtin_vectors.py
 
 Each name is embedded alone, so the vectors know nothing of the hierarchy, by all-MiniLM-L6-v2 (Reimers et
 al., Apache-2.0; ONNX conversion by Xenova). All names then share one projection onto principal components.
@@ -28,13 +28,14 @@ RESPELLED = {
 
 def embed(phrases: list[str]) -> np.ndarray:
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.enable_padding()
-    tokens = tokenizer.encode_batch(phrases)
-    ids = np.array([phrase.ids for phrase in tokens])
-    mask = np.array([phrase.attention_mask for phrase in tokens])
     session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
-    states = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})[0]
-    return unit_length((states * mask[..., None]).sum(axis=1))
+    vectors = []
+    for phrase in phrases:
+        tokens = tokenizer.encode(phrase)
+        ids = np.array([tokens.ids], dtype=np.int64)[:, np.array(tokens.attention_mask, dtype=bool)]
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vectors.append(session.run(None, inputs)[0][0].mean(axis=0))
+    return unit_length(np.array(vectors))
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:
