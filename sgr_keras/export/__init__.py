@@ -5,7 +5,31 @@ from typing import TYPE_CHECKING
 from sgr_keras import lazy
 
 if TYPE_CHECKING:
+    from sgr_keras.export.check import ExportRefused
+    from sgr_keras.export.gpu import gpu_problems
+    from sgr_keras.export.report import ExportReport
     from sgr_keras.export.runtime import SavedModel, TFLiteModel
+    from sgr_keras.export.savedmodel import export_savedmodel
+    from sgr_keras.export.tflite import export_tflite
 
-__all__ = ["SavedModel", "TFLiteModel"]
-__getattr__ = lazy.exports(__name__, {"SavedModel": "runtime", "TFLiteModel": "runtime"})
+__all__ = [
+    "ExportRefused",
+    "ExportReport",
+    "SavedModel",
+    "TFLiteModel",
+    "export_savedmodel",
+    "export_tflite",
+    "gpu_problems",
+]
+__getattr__ = lazy.exports(
+    __name__,
+    {
+        "ExportRefused": "check",
+        "ExportReport": "report",
+        "SavedModel": "runtime",
+        "TFLiteModel": "runtime",
+        "export_savedmodel": "savedmodel",
+        "export_tflite": "tflite",
+        "gpu_problems": "gpu",
+    },
+)

@@ -1,0 +1,45 @@
+"""What an export returns, and what the two formats settle before they start."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from sgr_keras.errors import InputError, check_positive_int
+from sgr_keras.export.check import Comparison
+from sgr_keras.export.convert import Size
+from sgr_keras.export.runtime import FORMAT_VERSION
+from sgr_keras.models.description import describe
+
+MAX_PIXELS = 4096 * 4096
+
+
+@dataclass(frozen=True)
+class ExportReport:
+    path: Path
+    size_bytes: int
+    input_size: Size
+    check: Comparison
+    gpu_problems: list[str] = field(default_factory=list)  # Of a TFLite file.
+
+
+def settle_size(model: keras.Model, size: Size | None) -> Size | None:
+    """`size` if the model can take it, and by default the size that the model was trained at."""
+    if size is None:
+        known = describe(model)["input_size"]
+        return known and (known[0], known[1])
+    if not isinstance(size, tuple | list) or len(size) != 2:
+        raise InputError(f"`size` must be (height, width); got {size!r}.")
+    for side, fixed in zip(size, model.inputs[0].shape[1:3], strict=True):
+        check_positive_int("size", side)
+        if fixed not in (None, side):
+            raise InputError(f"The model takes only photos of shape {model.inputs[0].shape[1:]}; got {size}.")
+    if size[0] * size[1] > MAX_PIXELS:
+        raise InputError(f"`size` is limited to {MAX_PIXELS:,} pixels; got {size[0]}x{size[1]}.")
+    return int(size[0]), int(size[1])
+
+
+def exported_description(model: keras.Model, size: Size | None, quantize: str, output: str) -> dict[str, Any]:
+    export = {"version": FORMAT_VERSION, "quantize": quantize, "output": output}
+    return describe(model) | {"input_size": size and list(size), "export": export}

@@ -1,0 +1,112 @@
+"""Edits to a converted graph that change how it computes, and not what."""
+
+import math
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from sgr_keras.export.flatbuffer import FlatModel, Op
+from sgr_keras.export.gpu import broadcasts_both_sides
+from sgr_keras.export.runtime import start_interpreter
+
+MAX_WIDENED = 1 << 17  # Values. Past this, the constant would cost the file more than the op is worth.
+
+
+def fold_constants(model: FlatModel) -> None:
+    """Computes now whatever does not depend on the photo, and the converter left to be done each time."""
+    live = model.from_photo()
+    fixed = [op for op in model.ops if live.isdisjoint(op.outputs)]
+    kept = [op for op in model.ops if op not in fixed]
+    results = sorted({t for op in fixed for t in op.outputs} & {t for op in kept for t in op.inputs})
+    if not results:
+        return
+    interpreter = start_interpreter(model.part(fixed, [], results))
+    interpreter.invoke()
+    values = [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+    constants = dict(zip(results, map(model.add_constant, values), strict=True))
+    for op in kept:
+        op.inputs = [constants.get(tensor, tensor) for tensor in op.inputs]
+    model.ops = kept
+
+
+def straighten_products(model: FlatModel) -> None:
+    """Puts matrix products in the form that the GPU delegate runs: no flags, and no constant on the left.
+
+    The converter brings these back however a layer is written, so they are taken out here.
+    """
+    ops: list[Op] = []
+
+    def transposed(tensor: int, into: int | None = None) -> int:
+        if model.is_constant(tensor):
+            return model.add_constant(model.value(tensor).swapaxes(-1, -2))
+        *batch, rows, columns = model.shape(tensor)
+        if into is None:
+            into = model.add_tensor((*batch, columns, rows), name=model.name(op.outputs[0]))
+        order = np.array([*range(len(batch)), len(batch) + 1, len(batch)], np.int32)
+        ops.append(model.new_op("TRANSPOSE", [tensor, model.add_constant(order)], into))
+        return into
+
+    for op in model.ops:
+        if model.kind(op) != "BATCH_MATMUL":
+            ops.append(op)
+            continue
+        (left, right), result, flags = op.inputs, op.outputs[0], op.builtinOptions
+        if model.is_constant(left):  # A B = (Bᵀ Aᵀ)ᵀ
+            *batch, rows, columns = model.shape(result)
+            op.outputs = [model.add_tensor((*batch, columns, rows), name=model.name(result))]
+            left, right, flags.adjX, flags.adjY = right, left, not flags.adjY, not flags.adjX
+        op.inputs = [transposed(left) if flags.adjX else left, transposed(right) if flags.adjY else right]
+        flags.adjX = flags.adjY = False
+        ops.append(op)
+        if op.outputs != [result]:
+            transposed(op.outputs[0], into=result)
+    model.ops = ops
+
+
+def widen_outer_products(model: FlatModel) -> None:
+    """The GPU delegate broadcasts one side of an elementwise op, not both. Adding zeros widens the other."""
+    for op in [op for op in model.ops if broadcasts_both_sides(model, op)]:
+        shape, narrow = model.shape(op.outputs[0]), op.inputs[1]
+        if math.prod(shape) > MAX_WIDENED:
+            continue
+        if model.is_constant(narrow):
+            op.inputs[1] = model.add_constant(np.broadcast_to(model.value(narrow), shape))
+        else:
+            zeros = model.add_constant(np.zeros(shape, model.dtype(narrow)))
+            op.inputs[1] = model.add_tensor(shape, model.dtype(narrow), model.name(op.outputs[0]))
+            widening = model.new_op("ADD", [zeros, narrow], op.inputs[1], schema.AddOptionsT())
+            model.ops.insert(model.ops.index(op), widening)
+
+
+def take_bytes(model: FlatModel) -> None:
+    """Makes the input uint8. DEQUANTIZE with a scale of 1 is the cast that every delegate runs."""
+    (floats,) = model.graph.inputs
+    photo = model.add_tensor(model.shape(floats), "uint8", model.name(floats))
+    model.set_scale(photo, 1.0)
+    model.tensors[floats].name = b"photo/float"
+    model.ops.insert(0, model.new_op("DEQUANTIZE", [photo], floats))
+    model.graph.inputs = [photo]
+
+
+def split_hard_swish(model: FlatModel, layer: Op) -> bool:
+    """Rewrites a hard_swish(x) after `layer` as u * relu6(6 u + 3), and makes `layer` give u = x / 6.
+
+    The gate is a 1 × 1 depthwise convolution. So each channel of u can have its own scale, which
+    HARD_SWISH would not allow, and XNNPACK, which has no int8 HARD_SWISH, runs it all.
+    """
+    (u,) = layer.outputs
+    shape, readers = model.shape(u), model.consumers(u)
+    if layer.builtinOptions.fusedActivationFunction or list(map(model.kind, readers)) != ["HARD_SWISH"]:
+        return False
+    layer.inputs[1:] = map(model.add_constant, (model.value(layer.inputs[1]) / 6, model.bias(layer) / 6))
+    options = schema.DepthwiseConv2DOptionsT()
+    options.strideH = options.strideW = options.depthMultiplier = 1
+    options.fusedActivationFunction = schema.ActivationFunctionType.RELU6
+    kernel = model.add_constant(np.full((1, 1, 1, shape[-1]), 6, np.float32))
+    bias = model.add_constant(np.full(shape[-1], 3, np.float32))
+    gate, place = model.add_tensor(shape, name=model.name(u)), model.ops.index(readers[0])
+    model.ops[place : place + 1] = (
+        model.new_op("DEPTHWISE_CONV_2D", [u, kernel, bias], gate, options),
+        model.new_op("MUL", [u, gate], readers[0].outputs[0], schema.MulOptionsT()),
+    )
+    return True

@@ -1,0 +1,80 @@
+"""Writes a SavedModel that needs only TensorFlow, once it has matched Keras."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from sgr_keras.errors import InputError
+from sgr_keras.export.check import Sample, compare
+from sgr_keras.export.convert import Size, check_exportable, converter_logs_hidden, in_float32, infer
+from sgr_keras.export.metadata import companion_files
+from sgr_keras.export.report import ExportReport, exported_description, settle_size
+from sgr_keras.export.runtime import DESCRIPTION_FILE, EXTRAS_FOLDER, SavedModel
+from sgr_keras.files import PathLike, atomic_path
+
+UNSIZED_CHECK = (224, 224)  # For a model that names no size.
+_ENTRIES = {"assets", EXTRAS_FOLDER, "fingerprint.pb", "saved_model.pb", "variables"}
+
+
+def export_savedmodel(
+    model: keras.Model,
+    path: PathLike,
+    *,
+    size: Size | None = None,
+    samples: Iterable[Sample] | None = None,
+    max_drop: float | None = None,
+) -> ExportReport:
+    """Exports `model` to the folder `path`. The arguments are as in `export_tflite`. The signatures are:
+
+    `serve` and `serving_default`: float32 photos [B, H, W, 3], at any size that the model takes, to logits.
+    `serve_encoded`: [B] JPEG, PNG, BMP or GIF files as bytes, resized to `size`, to `scores` and `classes`.
+    """
+    check_exportable(model)
+    _check_destination(Path(path))
+    size = settle_size(model, size)
+    description = exported_description(model, size, "none", "scores")
+    with atomic_path(path) as draft:
+        with in_float32(model), converter_logs_hidden():
+            _archive(model, size).write_out(str(draft), verbose=False)
+        (draft / EXTRAS_FOLDER).mkdir()
+        for name, text in companion_files(description).items():
+            (draft / EXTRAS_FOLDER / name).write_text(text, encoding="utf-8")
+        check = compare(model, SavedModel(draft), size or UNSIZED_CHECK, samples, description)
+        check.enforce("none", max_drop)
+    size_bytes = sum(file.stat().st_size for file in Path(path).rglob("*") if file.is_file())
+    return ExportReport(Path(path), size_bytes, size or UNSIZED_CHECK, check)
+
+
+def _archive(model: keras.Model, size: Size | None) -> Any:
+    photos = tf.TensorSpec((None, *model.inputs[0].shape[1:]), tf.float32, "photo")
+    serve = tf.function(lambda photo: infer(model, photo), input_signature=[photos], autograph=False)
+
+    def decode(file: Any) -> Any:
+        photo = tf.cast(tf.io.decode_image(file, channels=3, expand_animations=False), tf.float32)
+        photo.set_shape((None, None, 3))
+        return tf.image.resize(photo, size, antialias=True) if size else photo
+
+    @tf.function(input_signature=[tf.TensorSpec((None,), tf.string, "files")], autograph=False)
+    def serve_encoded(files: Any) -> dict[str, Any]:
+        scores = serve(tf.map_fn(decode, files, fn_output_signature=tf.float32))
+        return {"scores": scores, "classes": tf.argmax(scores, -1, tf.int32)}
+
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    for name, function in (("serve", serve), ("serve_encoded", serve_encoded)):
+        function.get_concrete_function()
+        archive.add_endpoint(name, function)
+    return archive
+
+
+def _check_destination(path: Path) -> None:
+    """Only an earlier export, with nothing added to it, is replaced."""
+    if path.is_dir():
+        entries = {entry.name for entry in path.iterdir()}
+        if not entries or (entries <= _ENTRIES and (path / EXTRAS_FOLDER / DESCRIPTION_FILE).is_file()):
+            return
+    if path.exists():
+        raise InputError(f"{path} exists, and holds more than an earlier export. Choose another name.")

@@ -1,0 +1,87 @@
+"""Writes a TFLite file, once it has matched Keras."""
+
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from sgr_keras.errors import InputError, check_choice
+from sgr_keras.export.check import BOUNDS, Sample, compare, fitted
+from sgr_keras.export.convert import Size, check_exportable, to_flat_model
+from sgr_keras.export.gpu import gpu_problems
+from sgr_keras.export.metadata import with_metadata
+from sgr_keras.export.quantize import to_dynamic, to_float16, to_int8
+from sgr_keras.export.report import ExportReport, exported_description, settle_size
+from sgr_keras.export.rewrites import take_bytes
+from sgr_keras.export.runtime import DESCRIPTION_FILE, TFLiteModel
+from sgr_keras.files import PathLike, atomic_path
+
+OUTPUTS = ("scores", "probabilities", "full-scores", "classes")
+
+
+def export_tflite(
+    model: keras.Model,
+    path: PathLike,
+    *,
+    quantize: str = "none",
+    size: Size | None = None,
+    samples: Iterable[Sample] | None = None,
+    calibration: Iterable[np.ndarray] | None = None,
+    input_type: str = "float32",
+    output: str = "scores",
+    max_drop: float | None = None,
+) -> ExportReport:
+    """Exports `model`, which takes RGB photos in 0–255. Raises `ExportRefused`, and writes nothing, if the
+    result does not match it.
+
+    Args:
+        quantize: "none", "float16", "dynamic" or "int8".
+        size: the file's fixed (height, width); by default the model's own.
+        samples: (photo, label) pairs to judge the file on. A label is a mask, a class id or None.
+            Without any, generated photos are used.
+        calibration: for int8, a few dozen training photos.
+        input_type: "float32" or "uint8".
+        output: "scores" (logits at the decoder's resolution), "probabilities" (their softmax),
+            "full-scores" (logits at the photo's size) or "classes" (ids at the photo's size).
+        max_drop: the points of mIoU or accuracy that may be lost, or without labels the percent of answers
+            that may change. The default depends on `quantize`.
+    """
+    check_choice("quantize", quantize, BOUNDS)
+    check_choice("input_type", input_type, ("float32", "uint8"))
+    check_choice("output", output, OUTPUTS)
+    check_exportable(model)
+    check_destination(Path(path))
+    size = settle_size(model, size)
+    if size is None:
+        raise InputError("A TFLite file has one photo size, and this model names none. Give `size`.")
+    photos = [fitted(photo, size) for photo in calibration] if calibration is not None else []
+    if quantize == "int8" and not photos:
+        raise InputError("int8 needs training photos as `calibration`. 'dynamic' and 'float16' need none.")
+
+    flat = to_flat_model(model, size, output)
+    if quantize == "float16":
+        to_float16(flat)
+    elif quantize == "dynamic":
+        to_dynamic(flat)
+    elif quantize == "int8":
+        to_int8(flat, photos)
+    if input_type == "uint8":
+        take_bytes(flat)
+    description = exported_description(model, size, quantize, output)
+    content = with_metadata(flat, description)
+    with atomic_path(path) as draft:
+        draft.write_bytes(content)
+        check = compare(model, TFLiteModel(draft, threads=1), size, samples, description)
+        check.enforce(quantize, max_drop)
+    return ExportReport(Path(path), len(content), size, check, gpu_problems(content))
+
+
+def check_destination(path: Path) -> None:
+    """Only an earlier export is replaced."""
+    if path.suffix.lower() != ".tflite" or path.is_dir():
+        raise InputError(f"The output must be a file whose name ends in .tflite; got {path}.")
+    ours = zipfile.is_zipfile(path) and zipfile.Path(path, DESCRIPTION_FILE).exists()
+    if path.exists() and path.stat().st_size and not ours:
+        raise InputError(f"{path} exists, and `sgr export` did not write it. Choose another name.")
