@@ -1,0 +1,128 @@
+"""Data sets from arrays, from a tf.data.Dataset, and from Keras by name."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sgr_keras.data.class_lists import Entry
+from sgr_keras.data.dataset import IGNORE, Dataset, Sample, check_class_count, class_sample
+from sgr_keras.data.masks import ClassTable, Stored, whole_numbers
+from sgr_keras.errors import InputError
+
+_MAX_STREAM_BYTES = 4 * 2**30
+
+
+def from_arrays(
+    images: Any, labels: Any, class_names: Sequence[str], validation: tuple[Any, Any] | None = None
+) -> Dataset:
+    """Photos in 0–255, [H, W, 3] each, with an [H, W] mask or a class id for each. -1 and 255 are ignored."""
+    names = [str(name) for name in class_names]
+    check_class_count(len(names))
+    if isinstance(class_names, str) or len(names) < 2 or len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InputError(
+            f"`class_names` must list two or more different names; got {repeated or class_names!r}."
+        )
+    given = {"train": (images, labels)} | ({} if validation is None else {"val": validation})
+    stored = {split: _labels(split, *arrays) for split, arrays in given.items()}
+    everything = [label for split in stored.values() for label in split]
+    if len({label.ndim for label in everything}) > 1:
+        raise InputError("The labels mix masks and class ids.")
+    masks = everything[0].ndim == 2
+    binary = masks and len(names) == 2 and all(((mask == 0) | (mask == 255)).all() for mask in everything)
+    table = ClassTable(
+        [Entry(name, i * (255 if binary else 1)) for i, name in enumerate(names)], "`class_names`"
+    )
+
+    splits: dict[str, list[Sample]] = {}
+    for split, (photos, _) in given.items():
+        splits[split] = []
+        for index, (photo, label) in enumerate(zip(_photos(photos), stored[split], strict=True)):
+            name = f"{split}[{index}]"
+            decode = partial(table.decode, Stored(label), name)
+            if masks:
+                splits[split].append(Sample(name, photo, decode, (label, names, binary)))
+            elif (class_id := int(decode())) != IGNORE:
+                splits[split].append(class_sample(name, photo, class_id))
+    return Dataset("segmentation" if masks else "classification", "arrays", table.names, splits)
+
+
+def _labels(split: str, images: Any, labels: Any) -> list[np.ndarray]:
+    if len(images) != len(labels) or not len(images):
+        raise InputError(f"The {split} data has {len(images)} images and {len(labels)} labels.")
+    result = []
+    for index, given in enumerate(labels):
+        label = whole_numbers(np.asarray(given), f"The label of {split}[{index}]")
+        if label.ndim in (1, 3) and label.shape[-1] == 1:
+            label = label[..., 0]
+        if label.ndim not in (0, 2) or not label.size:
+            raise InputError(
+                f"A label must be a class id or an [H, W] mask; {split}[{index}] has shape {label.shape}. "
+                "For one-hot labels, pass labels.argmax(-1)."
+            )
+        result.append(label)
+    return result
+
+
+def _photos(images: Any) -> list[np.ndarray]:
+    photos, brightest = [], 0.0
+    for given in images:
+        image = np.asarray(given)
+        image = image[..., None] if image.ndim == 2 else image
+        if image.ndim != 3 or image.shape[-1] not in (1, 3, 4) or not image.size:
+            raise InputError(f"An image must have shape [H, W, 3]; got {image.shape}.")
+        if image.dtype == np.uint8:
+            brightest = 255
+        elif image.min() >= 0 and image.max() <= 255.5:
+            brightest = max(brightest, image.max())
+            image = image.round().clip(0, 255).astype(np.uint8)
+        else:
+            raise InputError(f"Images must be RGB in 0–255; got values from {image.min()} to {image.max()}.")
+        photos.append(image.repeat(3, -1) if image.shape[-1] == 1 else image[..., :3])
+    if 0 < brightest <= 1:
+        raise InputError("Images must be RGB in 0–255, and these lie in 0–1. Multiply them by 255.")
+    return photos
+
+
+def from_tf_dataset(train: Any, class_names: Sequence[str], validation: Any = None) -> Dataset:
+    """Reads finite `tf.data.Dataset`s of (image, label), batched or not, into memory, once."""
+    return from_arrays(*_drain(train), class_names, None if validation is None else _drain(validation))
+
+
+def _drain(dataset: Any) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    if int(dataset.cardinality()) == -1:
+        raise InputError("The tf.data.Dataset is endless. Pass it without .repeat().")
+    if not isinstance(dataset.element_spec, tuple) or len(dataset.element_spec) != 2:
+        raise InputError(f"The tf.data.Dataset must give (image, label) pairs; got {dataset.element_spec}.")
+    images, labels, size = [], [], 0
+    for image, label in dataset.as_numpy_iterator():
+        images += list(image) if image.ndim == 4 else [image]
+        labels += list(label) if image.ndim == 4 else [label]
+        size += image.nbytes + label.nbytes
+        if size > _MAX_STREAM_BYTES:
+            raise InputError(
+                "The tf.data.Dataset holds over 4 GiB. Pass it to model.fit, or save it as files."
+            )
+    return images, labels
+
+
+def cifar100() -> Dataset:
+    import keras
+
+    from sgr_keras.graph import KnowledgeGraph
+
+    try:
+        train, test = keras.datasets.cifar100.load_data(label_mode="fine")
+    except Exception as error:  # Keras reports a failed download as a bare Exception
+        raise InputError(f"Keras could not fetch CIFAR-100: {error}") from None
+    names = KnowledgeGraph.load("cifar100").classes
+    tests = from_arrays(*test, names).splits["train"]
+    splits = {
+        "train": from_arrays(*train, names).splits["train"],
+        "test": [replace(sample, name=f"test[{index}]") for index, sample in enumerate(tests)],
+    }
+    return Dataset("classification", "cifar100", names, splits)

@@ -1,0 +1,192 @@
+"""Class lists and colour tables, in the forms that people and labelling tools write them."""
+
+import csv
+import json
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from sgr_keras.data.dataset import check_class_count
+from sgr_keras.errors import InputError
+from sgr_keras.files import read_text
+
+MAX_VALUE = 65535
+_MAX_BYTES = 4_000_000
+_FORMS = "Write one class a line: `name`, `id name` or `red green blue name`."
+_COLUMNS = {
+    "name": r"(class|label|category|object)?names?|class(es)?|labels?|category|categories",
+    "value": r"(class|label|category|pixel|mask)?(id|idx|index|value)",
+    "red": "r|red",
+    "green": "g|green",
+    "blue": "b|blue",
+    "colour": "(colou?r)?(rgb|hex)|colou?r",
+}
+_GAP = r"[\s,;:=|]+"
+_ID = r"(?P<value>-?\d{1,9})(?:\.0*)?"
+_RGB = r"""["(\[]*(?P<colour>#[0-9a-fA-F]{6}|\d{1,3}[\s,;]+\d{1,3}[\s,;]+\d{1,3})[")\]]*"""
+_NAME = r"(?P<name>.*?[^\W\d].*?)"
+# The first form that fits most lines is the file's. "name 1" is absent: "zone 1" is a name.
+_LINES = [
+    re.compile(form)
+    for form in (
+        _ID + _GAP + _RGB + _GAP + _NAME,
+        _RGB + _GAP + _NAME,
+        _ID + _GAP + _NAME + _GAP + _RGB,
+        _NAME + _GAP + _ID + _GAP + _RGB,
+        _NAME + _GAP + _RGB + "(?::.*)?",
+        _ID + r"(?:\)|\s+-)?" + _GAP + r"(?P<name>\S.*)",
+        _NAME + r"\s*(?:[,;:=|\t]|  )\s*" + _ID,
+    )
+]
+
+
+class Entry(NamedTuple):
+    name: str
+    value: int  # what an index mask holds for this class
+    colour: int | None = None  # 0xRRGGBB
+
+
+def is_void(name: str) -> bool:
+    return name.strip("_ ").casefold() in {"void", "ignore", "ignored", "unlabeled", "unlabelled"}
+
+
+def read_class_list(path: Path) -> list[Entry]:
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path} is too large for a class list; the limit is {_MAX_BYTES // 10**6} MB.")
+    text = read_text(path)
+    rows = _json_rows(path, text) if path.suffix.lower() == ".json" else _text_rows(path, text)
+    if not rows:
+        raise InputError(f"{path} lists no classes. {_FORMS}")
+    check_class_count(len(rows))
+    first = -1 if rows[0]["name"] == "__ignore__" else 0  # LabelMe numbers its lists so
+    entries = [_entry(path, row, position) for position, row in enumerate(rows, first)]
+    for what, values in (
+        ("name", [repr(entry.name) for entry in entries if not is_void(entry.name)]),
+        ("id", [entry.value for entry in entries]),
+        ("colour", [colour_text(entry.colour) for entry in entries if entry.colour is not None]),
+    ):
+        for value, count in Counter(values).items():
+            if count > 1:
+                raise InputError(f"{path} gives the {what} {value} to {count} classes. Each needs its own.")
+    return entries
+
+
+def colour_text(colour: int) -> str:
+    return f"({colour >> 16}, {colour >> 8 & 255}, {colour & 255})"
+
+
+def _entry(path: Path, row: dict[str, str], position: int) -> Entry:
+    name = " ".join(row["name"].split())
+    if len(name) > 1 and name[0] == name[-1] and name[0] in "\"'":
+        name = name[1:-1].strip()
+    try:
+        value = float(row.get("value", position))
+        colour = row.get("colour")
+        if "red" in row:
+            colour = f"{row['red']} {row['green']} {row['blue']}"
+        if not name or not value.is_integer() or not -1 <= value <= MAX_VALUE:
+            raise ValueError
+        return Entry(name, int(value), None if colour is None else _colour(colour))
+    except (ValueError, KeyError):
+        raise InputError(
+            f"{path}: cannot read the class {', '.join(row.values())!r}. It needs a name; ids are whole "
+            f"numbers up to {MAX_VALUE}, and colours are three numbers up to 255."
+        ) from None
+
+
+def _colour(text: str) -> int:
+    if re.fullmatch("#?[0-9a-fA-F]{6}", text):
+        return int(text.lstrip("#"), 16)
+    red, green, blue = map(int, re.split(r"[\s,;]+", text.strip("()[] ")))
+    return int.from_bytes(bytes([red, green, blue]), "big")
+
+
+def _json_rows(path: Path, text: str) -> list[dict[str, str]]:
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from None
+    if (
+        isinstance(data, dict)
+        and len(data) == 1
+        and isinstance(inner := next(iter(data.values())), list | dict)
+    ):
+        data = inner
+    if isinstance(data, list) and all(isinstance(item, str) for item in data):
+        return [{"name": name} for name in data]
+    if isinstance(data, list) and all(isinstance(item, dict) for item in data):
+        rows = [_by_column(list(item), [str(value) for value in item.values()]) for item in data]
+        if all("name" in row for row in rows):
+            return rows
+    if isinstance(data, dict):
+        if all(key.isdecimal() and isinstance(name, str) for key, name in data.items()):
+            return [{"name": name, "value": key} for key, name in data.items()]
+        return [
+            {"name": name, "value" if isinstance(x, int) else "colour": str(x)} for name, x in data.items()
+        ]
+    raise InputError(f"{path} must hold a list of names, or map ids to names, or names to ids or colours.")
+
+
+def _by_column(header: list[str], cells: list[str]) -> dict[str, str]:
+    row = {}
+    for title, cell in zip(header, cells, strict=False):
+        word = re.sub(r"[\W_]", "", title).casefold()
+        for column, pattern in _COLUMNS.items():
+            # Beside a "name" column, "category" and the like are groupings.
+            if re.fullmatch(pattern, word) and (column not in row or word in ("name", "id")):
+                row[column] = cell.strip()
+    return row
+
+
+def _text_rows(path: Path, text: str) -> list[dict[str, str]]:
+    lines = [line.strip() for line in text.splitlines()]
+    comment = re.compile(r"#(?![0-9a-fA-F]{6}\b)|sep=.$")
+    lines = [line for line in lines if line.strip(',;\t "') and not comment.match(line)]
+    if long := next((line for line in lines if len(line) > 500 and len(lines) > 1), None):
+        raise InputError(f"{path} has a line of {len(long):,} characters; the limit is 500. {_FORMS}")
+    if len(lines) == 1:
+        lines = [cell.strip()[:500] for cell in re.split("[,;\t]", lines[0]) if cell.strip()]
+    check_class_count(len(lines) - 1)
+    if table := _table_rows(path, lines):
+        return table
+    lines = [line.rstrip(",;\t ") for line in lines]
+    for form in _LINES:
+        matches = [form.fullmatch(line) for line in lines]
+        if 2 * sum(map(bool, matches)) <= len(lines):
+            continue
+        for number, (line, match) in enumerate(zip(lines, matches, strict=True)):
+            is_heading = not any(matches[:number]) and len(_by_column(*[re.split(_GAP, line)] * 2)) > 1
+            if not match and not is_heading:
+                raise InputError(f"{path}: the line {line!r} is not written like the others. {_FORMS}")
+        return [match.groupdict() for match in matches if match]
+    # A heading read as a class would shift every id by one.
+    if lines and re.fullmatch(
+        r".*:|(class|label)[ _]?names?|names?|class(es)?|labels|categories", lines[0], re.I
+    ):
+        lines = lines[1:]
+    return [{"name": line.removeprefix("- ")} for line in lines]
+
+
+def _table_rows(path: Path, lines: list[str]) -> list[dict[str, str]]:
+    """The rows under a header that names its columns, or none if there is no such header."""
+    for start, line in enumerate(lines[:5]):
+        for delimiter in "\t;,|":
+            header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            columns = _by_column(header, header)
+            if "name" not in columns or sum(map(bool, header)) < 2:
+                continue
+            rows = []
+            for body in lines[start + 1 :]:
+                cells = next(csv.reader([body], delimiter=delimiter, skipinitialspace=True))
+                rows.append(_by_column(header, cells))
+                if len(rows[-1]) < len(columns) or any(cells[len(header) :]):
+                    raise InputError(f"{path}: the line {body!r} does not fit the header {line!r}.")
+            if len(columns) == 1 and all(
+                re.search(r"(^|[\t;,|])\s*\d+\s*($|[\t;,|])", x) for x in lines[start + 1 :]
+            ):
+                raise InputError(
+                    f"{path}: name the column of ids `id`, or those of colours `r`, `g` and `b`."
+                )
+            return rows
+    return []
