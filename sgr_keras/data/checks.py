@@ -14,7 +14,6 @@ from sgr_keras.data.dataset import Dataset, Sample, some
 from sgr_keras.data.images import Size
 from sgr_keras.errors import InputError
 
-_PROBLEMS_IN_AN_ERROR = 30
 _CHUNK = 32
 
 
@@ -36,7 +35,8 @@ class Summary:
     problems: list[str]
     warnings: list[str]
 
-    def raise_problems(self) -> None:
+    def raise_problems(self, limit: int | None = 30) -> None:
+        """Raises one InputError that lists the problems, if there are any."""
         if not self.problems:
             return
         # Some of each kind come first, so that a thousand missing masks do not hide one cut-off file.
@@ -46,10 +46,10 @@ class Summary:
             kind = "".join(filter(str.isalpha, problem[-12:]))
             seen[kind] += 1
             ranks[problem] = seen[kind]
-        shown = set(sorted(ranks, key=ranks.__getitem__)[:_PROBLEMS_IN_AN_ERROR])
+        shown = set(sorted(ranks, key=ranks.__getitem__)[:limit])
         lines = [problem for problem in ranks if problem in shown]
         if len(ranks) > len(lines):
-            lines.append(f"and {len(ranks) - len(lines):,} more; `sgr inspect --json` lists them all.")
+            lines.append(f"and {len(ranks) - len(lines):,} more; `sgr inspect` lists them all.")
         count = f"{len(ranks):,} problem{'s' * (len(ranks) > 1)}"
         raise InputError("\n  ".join([f"The data has {count}:", *lines]))
 

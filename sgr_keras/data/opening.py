@@ -6,15 +6,23 @@ from pathlib import Path, PurePosixPath
 from sgr_keras.data import archives
 from sgr_keras.data.arrays import cifar100
 from sgr_keras.data.dataset import Dataset, some
-from sgr_keras.data.formats import class_folders, mask_folders
+from sgr_keras.data.formats import class_folders, coco, labelme, mask_folders, published, tfrecords
 from sgr_keras.data.listing import Listing, place
 from sgr_keras.errors import InputError, check_choice, did_you_mean
 from sgr_keras.files import PathLike
 
 # Tried in this order, from the most particular layout to the most general.
 _READERS: dict[str, tuple[Callable[[Listing], bool], Callable[[Listing], Dataset]]] = {
+    "cityscapes": (published.is_cityscapes, published.read_cityscapes),
+    "pascal-context": (published.is_context, published.read_context),
+    "voc": (published.is_voc, published.read_voc),
+    "ade20k": (published.is_ade20k, published.read_ade20k),
+    "coco-stuff": (published.is_coco_stuff, published.read_coco_stuff),
     "masks": (mask_folders.recognise, mask_folders.read),
     "colour-masks": (mask_folders.recognise, mask_folders.read),
+    "labelme": (labelme.recognise, labelme.read),
+    "coco": (coco.recognise, coco.read),
+    "tfrecord": (tfrecords.recognise, tfrecords.read),
     "class-folders": (class_folders.recognise, class_folders.read),
 }
 FORMATS = tuple(_READERS)

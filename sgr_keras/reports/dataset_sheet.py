@@ -1,0 +1,94 @@
+"""A contact sheet: a data set's photos with their labels drawn on, to show that they were read rightly."""
+
+import math
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageDraw
+
+from sgr_keras.data import IGNORE, Sample, Summary, resize_image, resize_mask
+from sgr_keras.data.images import opened
+from sgr_keras.errors import InputError
+from sgr_keras.files import atomic_path
+from sgr_keras.reports.overlay import _font, blend, with_legend
+from sgr_keras.reports.text import printable
+
+_STAMP = "sgr-keras contact sheet"
+_GAP, _CAPTION = 6, 20
+# The longer side of a tile, the columns, and the most tiles.
+_GRIDS = {"segmentation": (320, 4, 12), "classification": (150, 8, 40)}
+
+
+def check_sheet_path(path: Path) -> None:
+    """An earlier sheet may be replaced, and nothing else."""
+    if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise InputError(f"The contact sheet's name must end in .jpg or .png; got {path}.")
+    if path.exists():
+        with suppress(InputError), opened(path) as picture:
+            if picture.getexif().get(ExifTags.Base.Software) == _STAMP:
+                return
+        raise InputError(f"{path} exists and is not a contact sheet. Choose another name.")
+
+
+def save_contact_sheet(summary: Summary, path: Path | None) -> Path | None:
+    """Where the sheet was saved, or None if no sample could be read."""
+    sheet = contact_sheet(summary)
+    if sheet is None:
+        return None
+    path = path or Path(tempfile.mkdtemp(prefix="sgr-inspect-")) / "sheet.jpg"
+    exif = Image.Exif()
+    exif[ExifTags.Base.Software] = _STAMP
+    with atomic_path(path) as draft:
+        Image.fromarray(sheet).save(draft, exif=exif, quality=90, compress_level=1)
+    return path
+
+
+def contact_sheet(summary: Summary) -> np.ndarray | None:
+    """Photos from every split, evenly spaced. Ignored pixels are hatched."""
+    dataset = summary.dataset
+    side, columns, most = _GRIDS[dataset.task]
+    tiles = []
+    for number, (split, samples) in enumerate(sorted(dataset.splits.items(), key=lambda item: len(item[1]))):
+        count = min(len(samples), (most - len(tiles)) // (len(dataset.splits) - number))
+        for index in np.linspace(0, len(samples) - 1, count).astype(int):
+            with suppress(InputError):  # the summary lists it
+                tiles.append((split, *_tile(samples[index], side, dataset.class_names)))
+    if not tiles:
+        return None
+    tiles.sort(key=lambda tile: list(dataset.splits).index(tile[0]))
+
+    width = max(side // 2, *(tile[1].shape[1] for tile in tiles)) + _GAP
+    height = max(tile[1].shape[0] for tile in tiles) + _CAPTION + _GAP
+    columns = min(columns, len(tiles))
+    canvas = Image.new(
+        "RGB", (columns * width + _GAP, math.ceil(len(tiles) / columns) * height + _GAP), "white"
+    )
+    pen, font = ImageDraw.Draw(canvas), _font(12)
+    for number, (split, picture, _, name) in enumerate(tiles):
+        x, y = _GAP + number % columns * width, _GAP + number // columns * height
+        canvas.paste(Image.fromarray(picture), (x, y))
+        caption = printable(f"{split}: {name}", 60)
+        while font.getlength(caption) > width - _GAP:
+            caption = printable(caption, len(caption) - 1)
+        pen.text((x, y + picture.shape[0] + 3), caption, "black", font)
+    if dataset.task == "classification":
+        return np.asarray(canvas)
+    return with_legend(
+        np.asarray(canvas), np.concatenate([tile[2].ravel() for tile in tiles]), dataset.class_names
+    )
+
+
+def _tile(sample: Sample, side: int, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, str]:
+    image, full_size = sample.reduced_image((side, side))
+    label = sample.label()
+    height, width = (max(1, round(length * side / max(full_size))) for length in full_size)
+    image = resize_image(image, (height, width))
+    if not label.ndim:
+        return image, label, names[int(label)]
+    label = resize_mask(label, (height, width))
+    stripes = (label == IGNORE) & (np.add.outer(np.arange(height), np.arange(width)) % 6 < 2)
+    picture = np.where(stripes[..., None], np.uint8(255), blend(image, label, len(names)))
+    return picture, label, sample.name.rpartition("/")[2]
