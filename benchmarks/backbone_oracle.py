@@ -48,7 +48,7 @@ def run_oracle(repository, weights, out):
 
 
 def randomise(model, path):
-    """Stands in for weights that cannot be downloaded. timm starts some scales at zero, hiding whole blocks."""
+    """For weights that cannot be downloaded. timm starts some scales at zero, which hides whole blocks."""
     import torch
     from safetensors.torch import save_file
 

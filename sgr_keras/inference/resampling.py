@@ -22,23 +22,36 @@ def taps(source: int, target: int) -> Taps:
     return Taps(low.clip(0), (low + 1).clip(max=source - 1), (position - low).astype(np.float32))
 
 
-def resize_scores(scores: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """[h, w, C] to [*size, C]."""
-    for axis, target in enumerate(size):
+def resize_scores(scores: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """[..., h, w, C] to [..., *size, C]."""
+    for axis, target in enumerate(size, start=-3):
         if scores.shape[axis] != target:
             low, high, share = taps(scores.shape[axis], target)
             first, scores = scores.take(low, axis), scores.take(high, axis)
             scores -= first
-            scores *= share.reshape(-1, *[1] * (2 - axis))
+            scores *= share.reshape(-1, *[1] * (-1 - axis))
             scores += first
     return scores
+
+
+def values_at(
+    scores: np.ndarray, rows: Taps, columns: Taps, y: np.ndarray, x: np.ndarray, channels: np.ndarray
+) -> np.ndarray:
+    """`resized[y, x, channels]`, for the resizing of `scores` that `rows` and `columns` describe."""
+    _, width, depth = scores.shape
+    left, right = columns.low[x] * depth + channels, columns.high[x] * depth + channels
+    across, lines = columns.share[x], []
+    for row in (rows.low[y] * (width * depth), rows.high[y] * (width * depth)):
+        first = scores.take(row + left)
+        lines.append(first + (scores.take(row + right) - first) * across)
+    return lines[0] + (lines[1] - lines[0]) * rows.share[y]
 
 
 def id_type(n_classes: int) -> np.dtype:
     return np.min_scalar_type(n_classes - 1)
 
 
-def upsampled_argmax(scores: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def upsampled_argmax(scores: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """`resize_scores(scores, size).argmax(-1)`, without ever holding the resized scores.
 
     The output is cut into cells whose pixels all mix the same four source pixels. Where those four agree

@@ -1,0 +1,41 @@
+"""What `sgr evaluate` and `sgr predict` share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from sgr_keras.console import err
+from sgr_keras.errors import InputError
+from sgr_keras.sizes import parse_size
+
+Model = Annotated[
+    Path, Argument(metavar="MODEL", help="A run folder, .keras or .tflite file, or SavedModel.")
+]
+Scales = Annotated[
+    str, Option(metavar="S,S...", help="Average over multiples of the input size: 0.75,1,1.25.")
+]
+Flip = Annotated[bool, Option("--flip", help="Average in the mirror image.")]
+Window = Annotated[str | None, Option(metavar="HxW", help="Segment in sliding windows of this many pixels.")]
+Level = Annotated[int | None, Option(help="Answer at this level of the hierarchy; 1 is the broadest.")]
+
+
+def predictor_settings(scales: str, flip: bool, window: str | None, level: int | None) -> dict[str, Any]:
+    try:
+        numbers = [float(scale) for scale in scales.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"`--scales` must be numbers, such as 0.75,1,1.25; got {scales!r}.") from None
+    size = None if window is None else parse_size(window, "--window")
+    return {"scales": numbers, "flip": flip, "window": size, "level": level}
+
+
+@contextmanager
+def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function that advances the bar. It shows only in a terminal."""
+    from rich.progress import Progress
+
+    with Progress(console=err, transient=True, disable=not err.is_terminal) as progress:
+        yield partial(progress.advance, progress.add_task(description, total=total))
