@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import numpy as np
@@ -13,24 +13,11 @@ from PIL import Image, ImageDraw
 
 from sgr_keras.errors import InputError
 from sgr_keras.export.convert import Size, in_float32, infer
+from sgr_keras.export.options import BOUNDS
 from sgr_keras.metrics import ConfusionMatrix
 
 Sample = tuple[np.ndarray, Any]  # A photo, and its mask, its class id or None.
 GENERATED_PHOTOS = 4
-
-
-class Bounds(NamedTuple):
-    score_error: float
-    drop: float  # Points of mIoU or top-1 accuracy, with labels.
-    disagreement: float  # Percent of pixels or photos, without.
-
-
-BOUNDS = {
-    "none": Bounds(0.001, 0.1, 0.1),
-    "float16": Bounds(0.02, 0.5, 1.0),
-    "dynamic": Bounds(0.25, 2.0, 10.0),
-    "int8": Bounds(0.25, 2.0, 10.0),
-}
 
 
 class ExportRefused(InputError):

@@ -12,8 +12,8 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from sgr_keras.console import native_logs_hidden
 from sgr_keras.errors import InputError
+from sgr_keras.export import rewrites
 from sgr_keras.export.flatbuffer import FlatModel
-from sgr_keras.export.rewrites import fold_constants, straighten_products, widen_outer_products
 from sgr_keras.models import SGRModel
 
 Size = tuple[int, int]
@@ -77,9 +77,8 @@ def to_flat_model(model: keras.Model, size: Size, output: str) -> FlatModel:
     flat = FlatModel(_convert(traced))
     if len(flat.model.subgraphs) > 1:
         raise InputError("The model has a loop or a branch that depends on the photo, which export lacks.")
-    fold_constants(flat)
-    straighten_products(flat)
-    widen_outer_products(flat)
+    rewrites.fold_constants(flat)
+    rewrites.suit_gpu_delegate(flat)
     flat.tensors[flat.graph.inputs[0]].name = b"photo"
     flat.tensors[flat.graph.outputs[0]].name = output.removeprefix("full-").encode()
     return flat

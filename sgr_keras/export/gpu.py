@@ -47,10 +47,15 @@ def _problems(model: FlatModel, op: Op, live: set[int]) -> Iterator[str]:
         yield "adj_x or adj_y, which the delegate is reported to compute wrongly"
     if broadcasts_both_sides(model, op):
         yield "both sides are broadcast"
-    if kind in ("SLICE", "STRIDED_SLICE") and len(shapes[0]) < 3:
-        yield "a slice of fewer than three dimensions"
+    if is_awkward_slice(model, op):
+        yield "a slice of fewer than three dimensions, or one that adds or drops an axis"
+
+
+def is_awkward_slice(model: FlatModel, op: Op) -> bool:
+    kind, options = model.kind(op), op.builtinOptions
     if kind == "STRIDED_SLICE" and (options.ellipsisMask or options.newAxisMask or options.shrinkAxisMask):
-        yield "a slice that adds or drops an axis"
+        return True
+    return kind in ("SLICE", "STRIDED_SLICE") and len(model.shape(op.inputs[0])) < 3
 
 
 def broadcasts_both_sides(model: FlatModel, op: Op) -> bool:

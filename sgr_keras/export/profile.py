@@ -1,14 +1,19 @@
-"""Times a TFLite file, whole and op by op, without TensorFlow."""
+"""Times exported models. TFLite files are also timed op by op, and need no TensorFlow."""
 
+import multiprocessing
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 from ai_edge_litert.interpreter import Interpreter
 
+from sgr_keras.errors import InputError
 from sgr_keras.export.flatbuffer import FlatModel
-from sgr_keras.export.runtime import start_interpreter
+from sgr_keras.export.runtime import SavedModel, start_interpreter
 
 WARM_UP_RUNS = 3
 RUNS_AN_OP = 7
@@ -18,6 +23,47 @@ class OpTime(NamedTuple):
     kind: str
     layer: str  # The Keras name scope of the op's result.
     ms: float
+
+
+def profile_tflite(content: bytes, threads: int, runs: int) -> dict[str, Any]:
+    """Works on any TFLite file that LiteRT loads, whoever wrote it."""
+    try:
+        interpreter = ready_interpreter(content, threads)
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"LiteRT cannot load the file: {error}") from None
+    shape = interpreter.get_input_details()[0]["shape"].tolist()
+    return _summary("LiteRT", shape, threads, time_ms(interpreter.invoke, runs)) | {
+        "memory_mb": memory_mb(content, threads),
+        "file_mb": len(content) / 1e6,
+        "xnnpack_partitions": xnnpack_partitions(interpreter),
+        "ops": [op._asdict() for op in time_by_op(content, threads)],
+    }
+
+
+def profile_savedmodel(path: Path, size: tuple[int, int] | None, threads: int, runs: int) -> dict[str, Any]:
+    """For a process in which TensorFlow has not run yet, since its threads can be set only then."""
+    import tensorflow as tf
+
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    tf.config.threading.set_inter_op_parallelism_threads(1)
+    before = resident_mb()
+    model = SavedModel(path)
+    if not (size := size or model.description["input_size"]):
+        raise InputError("This model names no photo size. Give one: --size 360x480.")
+    photo = np.random.default_rng(0).uniform(0, 255, (1, *size, 3)).astype(np.float32)
+    times = time_ms(lambda: model(photo), runs)
+    return _summary("TensorFlow", list(photo.shape), threads, times) | {"memory_mb": resident_mb() - before}
+
+
+def _summary(runtime: str, shape: list[int], threads: int, times: np.ndarray) -> dict[str, Any]:
+    latency = {f"p{rank}": float(np.percentile(times, rank)) for rank in (50, 90, 99)}
+    return {
+        "runtime": runtime,
+        "input_shape": shape,
+        "threads": threads,
+        "runs": len(times),
+        "latency_ms": latency,
+    }
 
 
 def time_ms(call: Callable[[], object], runs: int) -> np.ndarray:
@@ -59,3 +105,23 @@ def time_by_op(content: bytes, threads: int) -> list[OpTime]:
             layer = model.name(op.outputs[0]).split(";")[0].rsplit("/", 1)[0]
             times.append(OpTime(model.kind(op), layer, float(ms)))
     return times
+
+
+def resident_mb() -> float:
+    return psutil.Process().memory_info().rss / 1e6
+
+
+def memory_mb(content: bytes, threads: int) -> float:
+    """The memory that the file and its interpreter hold after a run.
+
+    It is measured in a new process, since this one would reuse memory that it has freed.
+    """
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return len(content) / 1e6 + pool.submit(_interpreter_mb, content, threads).result()
+
+
+def _interpreter_mb(content: bytes, threads: int) -> float:
+    before = resident_mb()
+    interpreter = ready_interpreter(content, threads)
+    interpreter.invoke()
+    return resident_mb() - before

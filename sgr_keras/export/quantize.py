@@ -1,5 +1,6 @@
 """Turns a float32 TFLite graph into a float16, dynamic-range or int8 one."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,7 +33,7 @@ def to_float16(model: FlatModel) -> None:
 
 
 def to_dynamic(model: FlatModel) -> None:
-    """Stores the kernels of float convolutions and dense layers as int8. Their inputs are scaled as they run."""
+    """Stores float convolutions' and dense layers' kernels as int8. Their inputs are scaled as they run."""
     for op in model.ops:
         if model.has_weights(op) and model.kind(op) != "DEPTHWISE_CONV_2D":
             kernel = op.inputs[1]
@@ -127,14 +128,20 @@ class _Int8Graph:
         model.ops = self.ops
 
     def _pick_grids(self, op: Op) -> None:
-        model = self.model
-        for tensor in (*model.variable_inputs(op), op.outputs[0]):
-            if tensor in self.grids:
-                continue
-            if tensor in op.outputs and model.kind(op) in _KEEP_GRID:
-                self.grids[tensor] = self.grids[op.inputs[0]]
-            else:
+        model, output = self.model, op.outputs[0]
+        for tensor in model.variable_inputs(op):
+            if tensor not in self.grids:
                 self.grids[tensor] = best_grid(self.activities[tensor])
+        if model.kind(op) in _KEEP_GRID:
+            self.grids[output] = self.grids[op.inputs[0]]
+            return
+        steps = [self.grids[tensor][0] for tensor in model.variable_inputs(op)]
+        if model.has_weights(op):
+            steps.append(float(np.abs(model.value(op.inputs[1])).max()) / 127)
+        # The kernels cannot scale a result up 256 times, as a layer that gives next to nothing would ask.
+        step = max(steps) if model.kind(op) in ("ADD", "MEAN") else math.prod(steps)
+        scale, zero = best_grid(self.activities[output])
+        self.grids[output] = max(scale, step / 200), zero
 
     def _twin(self, tensor: int) -> int:
         model = self.model

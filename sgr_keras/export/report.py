@@ -1,5 +1,6 @@
 """What an export returns, and what the two formats settle before they start."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,19 @@ def settle_size(model: keras.Model, size: Size | None) -> Size | None:
     return int(size[0]), int(size[1])
 
 
-def exported_description(model: keras.Model, size: Size | None, quantize: str, output: str) -> dict[str, Any]:
+def required_size(model: keras.Model, size: Size | None) -> Size:
+    if settled := settle_size(model, size):
+        return settled
+    raise InputError("A TFLite file has one photo size, and this model names none. Give one: --size 360x480.")
+
+
+def exported_description(
+    model: keras.Model, size: Size | None, class_names: Sequence[str] | None, quantize: str, output: str
+) -> dict[str, Any]:
+    description = describe(model)
+    if class_names is not None and list(class_names) != list(description["class_names"]):
+        if len(class_names) != (count := len(description["class_names"])):
+            raise InputError(f"The model scores {count} classes, but `class_names` has {len(class_names)}.")
+        description |= {"class_names": list(class_names), "graph": None}
     export = {"version": FORMAT_VERSION, "quantize": quantize, "output": output}
-    return describe(model) | {"input_size": size and list(size), "export": export}
+    return description | {"input_size": size and list(size), "export": export}

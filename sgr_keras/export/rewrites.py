@@ -1,13 +1,14 @@
 """Edits to a converted graph that change how it computes, and not what."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from sgr_keras.export.flatbuffer import FlatModel, Op
-from sgr_keras.export.gpu import broadcasts_both_sides
-from sgr_keras.export.runtime import start_interpreter
+from sgr_keras.export.gpu import broadcasts_both_sides, is_awkward_slice
+from sgr_keras.export.runtime import run_once
 
 MAX_WIDENED = 1 << 17  # Values. Past this, the constant would cost the file more than the op is worth.
 
@@ -20,16 +21,20 @@ def fold_constants(model: FlatModel) -> None:
     results = sorted({t for op in fixed for t in op.outputs} & {t for op in kept for t in op.inputs})
     if not results:
         return
-    interpreter = start_interpreter(model.part(fixed, [], results))
-    interpreter.invoke()
-    values = [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+    values = run_once(model.part(fixed, [], results))
     constants = dict(zip(results, map(model.add_constant, values), strict=True))
     for op in kept:
         op.inputs = [constants.get(tensor, tensor) for tensor in op.inputs]
     model.ops = kept
 
 
-def straighten_products(model: FlatModel) -> None:
+def suit_gpu_delegate(model: FlatModel) -> None:
+    _straighten_products(model)
+    _widen_outer_products(model)
+    _slice_in_four_dimensions(model)
+
+
+def _straighten_products(model: FlatModel) -> None:
     """Puts matrix products in the form that the GPU delegate runs: no flags, and no constant on the left.
 
     The converter brings these back however a layer is written, so they are taken out here.
@@ -63,7 +68,7 @@ def straighten_products(model: FlatModel) -> None:
     model.ops = ops
 
 
-def widen_outer_products(model: FlatModel) -> None:
+def _widen_outer_products(model: FlatModel) -> None:
     """The GPU delegate broadcasts one side of an elementwise op, not both. Adding zeros widens the other."""
     for op in [op for op in model.ops if broadcasts_both_sides(model, op)]:
         shape, narrow = model.shape(op.outputs[0]), op.inputs[1]
@@ -76,6 +81,33 @@ def widen_outer_products(model: FlatModel) -> None:
             op.inputs[1] = model.add_tensor(shape, model.dtype(narrow), model.name(op.outputs[0]))
             widening = model.new_op("ADD", [zeros, narrow], op.inputs[1], schema.AddOptionsT())
             model.ops.insert(model.ops.index(op), widening)
+
+
+def _slice_in_four_dimensions(model: FlatModel) -> None:
+    """Turns each slice that the GPU delegate refuses into a reshape, a plain SLICE and a reshape."""
+
+    def integers(values: Iterable[int]) -> int:
+        return model.add_constant(np.array(values, np.int32))
+
+    for op in [op for op in model.ops if is_awkward_slice(model, op)]:
+        source, result, count = op.inputs[0], op.outputs[0], math.prod(model.shape(op.inputs[0]))
+        if model.variable_inputs(op) != [source] or model.dtype(source) != "float32" or count > 1 << 24:
+            continue
+        # Slicing the positions themselves shows what is taken, whatever masks and signs the op uses.
+        positions = np.arange(count, dtype=np.float32).reshape(model.shape(source))
+        taken = run_once(model.part([op], [source], [result]), positions)[0].ravel().astype(int)
+        shape = (1,) * (4 - positions.ndim) + positions.shape
+        corners = np.unravel_index(taken, shape)
+        begin, size = np.min(corners, 1), np.ptp(corners, 1) + 1
+        if size.prod() != taken.size or (np.diff(taken) < 0).any():  # It has a step other than 1.
+            continue
+        whole, box = (model.add_tensor(sides, name=model.name(result)) for sides in (shape, size))
+        place = model.ops.index(op)
+        model.ops[place : place + 1] = (
+            model.new_op("RESHAPE", [source, integers(shape)], whole),
+            model.new_op("SLICE", [whole, integers(begin), integers(size)], box),
+            model.new_op("RESHAPE", [box, integers(model.shape(result))], result),
+        )
 
 
 def take_bytes(model: FlatModel) -> None:

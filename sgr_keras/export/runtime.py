@@ -27,6 +27,14 @@ def start_interpreter(content: bytes, threads: int = 1) -> Interpreter:
     return interpreter
 
 
+def run_once(content: bytes, *inputs: np.ndarray) -> list[np.ndarray]:
+    interpreter = start_interpreter(content)
+    for details, value in zip(interpreter.get_input_details(), inputs, strict=True):
+        interpreter.set_tensor(details["index"], value)
+    interpreter.invoke()
+    return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+
+
 class TFLiteModel:
     """A `.tflite` file written by `sgr export`, run by LiteRT without TensorFlow.
 
@@ -91,9 +99,14 @@ class SavedModel:
                 self._loaded = tf.saved_model.load(os.fspath(path))
             except (OSError, ValueError, tf.errors.OpError) as error:
                 raise InputError(f"TensorFlow cannot load {path}: {str(error).splitlines()[0]}") from None
+        self._shape = self._loaded.signatures["serve"].inputs[0].shape
+        self.input_size = tuple(self._shape[1:3]) if all(self._shape[1:3]) else None  # If it takes no other.
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        return self._loaded.serve(np.asarray(batch, np.float32)).numpy()
+        batch = np.asarray(batch, np.float32)
+        if not self._shape.is_compatible_with(batch.shape):
+            raise InputError(f"This model takes photos of shape {self._shape}; got {batch.shape}.")
+        return self._loaded.serve(batch).numpy()
 
 
 def _packed_description(path: PathLike) -> bytes:

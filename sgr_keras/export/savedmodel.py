@@ -1,6 +1,6 @@
 """Writes a SavedModel that needs only TensorFlow, once it has matched Keras."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ def export_savedmodel(
     size: Size | None = None,
     samples: Iterable[Sample] | None = None,
     max_drop: float | None = None,
+    class_names: Sequence[str] | None = None,
 ) -> ExportReport:
     """Exports `model` to the folder `path`. The arguments are as in `export_tflite`. The signatures are:
 
@@ -35,7 +36,7 @@ def export_savedmodel(
     check_exportable(model)
     _check_destination(Path(path))
     size = settle_size(model, size)
-    description = exported_description(model, size, "none", "scores")
+    description = exported_description(model, size, class_names, "none", "scores")
     with atomic_path(path) as draft:
         with in_float32(model), converter_logs_hidden():
             _archive(model, size).write_out(str(draft), verbose=False)

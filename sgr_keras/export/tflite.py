@@ -1,24 +1,23 @@
 """Writes a TFLite file, once it has matched Keras."""
 
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import keras
 import numpy as np
 
-from sgr_keras.errors import InputError, check_choice
-from sgr_keras.export.check import BOUNDS, Sample, compare, fitted
+from sgr_keras.errors import InputError
+from sgr_keras.export.check import Sample, compare, fitted
 from sgr_keras.export.convert import Size, check_exportable, to_flat_model
 from sgr_keras.export.gpu import gpu_problems
 from sgr_keras.export.metadata import with_metadata
+from sgr_keras.export.options import check_tflite_options
 from sgr_keras.export.quantize import to_dynamic, to_float16, to_int8
-from sgr_keras.export.report import ExportReport, exported_description, settle_size
+from sgr_keras.export.report import ExportReport, exported_description, required_size
 from sgr_keras.export.rewrites import take_bytes
 from sgr_keras.export.runtime import DESCRIPTION_FILE, TFLiteModel
 from sgr_keras.files import PathLike, atomic_path
-
-OUTPUTS = ("scores", "probabilities", "full-scores", "classes")
 
 
 def export_tflite(
@@ -32,6 +31,7 @@ def export_tflite(
     input_type: str = "float32",
     output: str = "scores",
     max_drop: float | None = None,
+    class_names: Sequence[str] | None = None,
 ) -> ExportReport:
     """Exports `model`, which takes RGB photos in 0–255. Raises `ExportRefused`, and writes nothing, if the
     result does not match it.
@@ -47,15 +47,13 @@ def export_tflite(
             "full-scores" (logits at the photo's size) or "classes" (ids at the photo's size).
         max_drop: the points of mIoU or accuracy that may be lost, or without labels the percent of answers
             that may change. The default depends on `quantize`.
+        class_names: for a model that does not carry its own.
     """
-    check_choice("quantize", quantize, BOUNDS)
-    check_choice("input_type", input_type, ("float32", "uint8"))
-    check_choice("output", output, OUTPUTS)
+    check_tflite_options(quantize, input_type, output)
     check_exportable(model)
-    check_destination(Path(path))
-    size = settle_size(model, size)
-    if size is None:
-        raise InputError("A TFLite file has one photo size, and this model names none. Give `size`.")
+    _check_destination(Path(path))
+    size = required_size(model, size)
+    description = exported_description(model, size, class_names, quantize, output)
     photos = [fitted(photo, size) for photo in calibration] if calibration is not None else []
     if quantize == "int8" and not photos:
         raise InputError("int8 needs training photos as `calibration`. 'dynamic' and 'float16' need none.")
@@ -69,7 +67,6 @@ def export_tflite(
         to_int8(flat, photos)
     if input_type == "uint8":
         take_bytes(flat)
-    description = exported_description(model, size, quantize, output)
     content = with_metadata(flat, description)
     with atomic_path(path) as draft:
         draft.write_bytes(content)
@@ -78,7 +75,7 @@ def export_tflite(
     return ExportReport(Path(path), len(content), size, check, gpu_problems(content))
 
 
-def check_destination(path: Path) -> None:
+def _check_destination(path: Path) -> None:
     """Only an earlier export is replaced."""
     if path.suffix.lower() != ".tflite" or path.is_dir():
         raise InputError(f"The output must be a file whose name ends in .tflite; got {path}.")

@@ -1,0 +1,25 @@
+"""The kinds of export and how far each may stray from Keras. Light, so that a typo is refused at once."""
+
+from typing import NamedTuple
+
+from sgr_keras.errors import check_choice
+
+
+class Bounds(NamedTuple):
+    score_error: float
+    drop: float  # Points of mIoU or top-1 accuracy, with labels.
+    disagreement: float  # Percent of pixels or photos, without.
+
+
+BOUNDS = {
+    "none": Bounds(0.001, 0.1, 0.1),
+    "float16": Bounds(0.02, 0.5, 1.0),
+    "dynamic": Bounds(0.25, 2.0, 10.0),
+    "int8": Bounds(0.25, 2.0, 10.0),
+}
+
+
+def check_tflite_options(quantize: str, input_type: str, output: str) -> None:
+    check_choice("quantize", quantize, BOUNDS)
+    check_choice("input_type", input_type, ("float32", "uint8"))
+    check_choice("output", output, ("scores", "probabilities", "full-scores", "classes"))

@@ -1,0 +1,40 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import sgr_keras as sgr
+from sgr_keras.export import SavedModel, export_savedmodel
+
+
+def test_any_batch_and_size(saved_model, segmenter):
+    runner, layer = SavedModel(saved_model), keras.layers.TFSMLayer(saved_model)
+    for shape in ((3, 21, 50, 3), (1, 40, 18, 3)):
+        photos = np.random.default_rng(0).uniform(0, 255, shape).astype("float32")
+        np.testing.assert_allclose(runner(photos), segmenter(photos), atol=1e-3)
+        np.testing.assert_allclose(layer(photos), segmenter(photos), atol=1e-3)
+    assert runner.description["class_names"] == segmenter.class_names
+
+
+def test_encoded_photos_of_different_sizes(saved_model, segmenter, scenes):
+    photo, loaded = scenes[0][-1], tf.saved_model.load(str(saved_model))
+    files = tf.stack([tf.io.encode_png(photo), tf.io.encode_jpeg(photo.repeat(2, 0).repeat(3, 1))])
+    result = loaded.signatures["serve_encoded"](files=files)
+    np.testing.assert_allclose(result["scores"][:1], segmenter(photo[None].astype("float32")), atol=1e-3)
+    assert np.mean(result["classes"][1] == scenes[1][-1]) > 0.9
+    assert "serving_default" in loaded.signatures
+
+
+def test_only_an_earlier_export_is_replaced(own_model, tmp_path):
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        model, path = own_model(classify=True), tmp_path / "saved"
+    finally:
+        keras.config.set_dtype_policy("float32")
+    export_savedmodel(model, path)
+    export_savedmodel(model, path, class_names=["a", "b", "c"])
+    assert SavedModel(path).description["class_names"] == ["a", "b", "c"]
+    (path / "notes.txt").write_text("precious")
+    with pytest.raises(sgr.InputError, match="more than an earlier export"):
+        export_savedmodel(model, path)
+    assert (path / "notes.txt").exists()
