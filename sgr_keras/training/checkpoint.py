@@ -1,0 +1,59 @@
+"""How far a run has come, as one file that is replaced whole or not at all."""
+
+import io
+import json
+import zipfile
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sgr_keras.errors import InputError
+from sgr_keras.files import atomic_path
+
+VERSION = 1
+
+
+@dataclass
+class Progress:
+    phases_done: int = 0
+    step: int = 0  # within the phase
+    epoch_loss: float = 0.0  # summed over the steps of this epoch so far
+    seconds: float = 0.0
+    history: list[dict[str, Any]] = field(default_factory=list)  # a row for each finished epoch
+    best_score: float = -1.0
+    kept_epoch: int = 0
+    validations_since_best: int = 0
+
+
+@dataclass
+class Checkpoint:
+    progress: Progress = field(default_factory=Progress)
+    arrays: dict[str, list[np.ndarray]] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        lengths = {group: len(arrays) for group, arrays in self.arrays.items()}
+        header = {"version": VERSION, "progress": asdict(self.progress), "lengths": lengths}
+        entries: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        for group, arrays in self.arrays.items():
+            entries |= {f"{group}.{index}": array for index, array in enumerate(arrays)}
+        with atomic_path(path) as draft:
+            np.savez(draft, **entries)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Checkpoint":
+        try:
+            with np.load(io.BytesIO(content), allow_pickle=False) as entries:
+                header = json.loads(entries["header"].tobytes())
+                if header["version"] != VERSION:
+                    raise ValueError(f"it has format version {header['version']}")
+                arrays = {
+                    group: [entries[f"{group}.{index}"] for index in range(length)]
+                    for group, length in header["lengths"].items()
+                }
+            return cls(Progress(**header["progress"]), arrays)
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"The run's checkpoint.npz cannot be read ({error!s:.80}). Delete it to start again."
+            ) from None

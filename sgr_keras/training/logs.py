@@ -1,0 +1,91 @@
+"""Tells how a run is going: on the terminal, in log.csv and to TensorBoard."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import tensorflow as tf
+from rich import progress
+
+from sgr_keras.console import err
+from sgr_keras.files import write_text
+from sgr_keras.training.folder import LOG, TENSORBOARD, RunFolder
+
+HEADLINES = {"segmentation": ("val_miou", "mIoU"), "classification": ("val_accuracy", "top-1")}
+Row = dict[str, Any]
+
+
+class Log:
+    def __init__(self, folder: RunFolder | None, quiet: bool) -> None:
+        self.folder, self.quiet = folder, quiet
+        self._events: Any = None
+
+    def say(self, sentence: str) -> None:
+        if not self.quiet:
+            err.print(sentence)
+
+    @contextmanager
+    def bar(self, title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+        """Yields a function that advances a progress bar."""
+        columns = (
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+        )
+        hidden = self.quiet or not err.is_terminal
+        with progress.Progress(*columns, console=err, transient=True, disable=hidden) as bars:
+            task = bars.add_task(title, total=total, completed=done)
+            yield lambda count: bars.advance(task, count)
+
+    @contextmanager
+    def files(self, history: Sequence[Row]) -> Iterator[None]:
+        """Starts the files again from `history`, which drops epochs logged after the last checkpoint."""
+        if self.folder is None:
+            yield
+            return
+        for old in (self.folder / TENSORBOARD).glob("events.out.tfevents.*.sgr"):
+            old.unlink()
+        with _as_os_error():
+            self._events = tf.summary.create_file_writer(
+                str(self.folder / TENSORBOARD), filename_suffix=".sgr"
+            )
+        try:
+            self._write(history, new=history)
+            yield
+        finally:
+            with suppress(tf.errors.OpError):  # Everything has been flushed, or has failed already.
+                self._events.close()
+
+    def epoch(self, history: Sequence[Row], epochs: int) -> None:
+        row = history[-1]
+        self._write(history, new=[row])
+        line = f"Epoch {row['epoch']}/{epochs} ({row['phase']}): loss {row['loss']:.4f}"
+        scores = [f", validation {name} {row[key]:.1%}" for key, name in HEADLINES.values() if row.get(key)]
+        if scores or row["epoch"] == 1 or row["seconds"] - history[-2]["seconds"] > 2:
+            self.say(line + "".join(scores))
+
+    def _write(self, history: Sequence[Row], new: Sequence[Row]) -> None:
+        if self.folder is None or not history:
+            return
+        table = io.StringIO()
+        writer = csv.DictWriter(table, list(history[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(history)
+        write_text(self.folder / LOG, table.getvalue())
+        with _as_os_error(), self._events.as_default():
+            for row in new:
+                for key, value in row.items():
+                    if isinstance(value, float) and key != "seconds":
+                        tf.summary.scalar(key, value, step=row["epoch"])
+            self._events.flush()
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.OpError as error:
+        raise OSError(error.message.splitlines()[0]) from None

@@ -1,0 +1,254 @@
+"""Everything that can be set for a run, and every default."""
+
+import math
+import os
+import re
+import reprlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+import yaml
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from sgr_keras.errors import InputError, did_you_mean
+from sgr_keras.files import PathLike, read_text
+from sgr_keras.sizes import parse_size
+
+LONGEST_RECIPE = 100_000
+PHASES = ("frozen", "finetune")
+
+
+def _height_and_width(size: Any) -> Any:
+    return parse_size(str(size), "size") if isinstance(size, str | int) else size
+
+
+Side = Annotated[int, Field(ge=8, le=4096)]
+Size = Annotated[tuple[Side, Side], BeforeValidator(_height_and_width)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class _Strict(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Phase(_Strict):
+    """A stretch of training with its own optimizer and schedule. `None` is filled in from the data."""
+
+    enabled: bool | None = None
+    epochs: NonNegativeInt | None = None
+    steps_per_epoch: PositiveInt | None = None
+    batch_size: PositiveInt = 8  # over all devices together
+    optimizer: Literal["adamw", "sgd"] = "adamw"  # with cosine and polynomial decay respectively
+    learning_rate: PositiveFloat = 2e-3
+    weight_decay: float = Field(1e-2, ge=0)
+    warmup: Share = 0.05  # of the phase's steps
+    average: Share = 0.0  # momentum of a moving average of the weights; 0 for none
+    validate_every: PositiveInt | None = None  # epochs; the last one is always validated
+    patience: PositiveInt | None = None  # validations without a new best before the phase ends
+    flip: bool = True
+    scale: tuple[PositiveFloat, PositiveFloat] = (0.75, 1.5)
+    colour: Share = 0.2
+
+    def is_wanted(self, default: bool) -> bool:
+        if self.enabled is not None:
+            return self.enabled
+        return default if self.epochs is None else self.epochs > 0
+
+
+class Frozen(Phase):
+    """The head alone, on features that are computed once."""
+
+    views: PositiveInt = 2  # of each photo: plain, flipped, then randomly augmented
+
+
+class Finetune(Phase):
+    """The whole model, on photos."""
+
+    learning_rate: PositiveFloat = 1e-3
+    backbone_rate: PositiveFloat = 0.2  # times `learning_rate`
+    crop: Size | None = None
+    freeze_batch_norm: bool = True  # the backbone's
+    freeze_layers: NonNegativeInt = 0  # the backbone's first so many that have weights
+
+
+# The fields above are the defaults for segmentation from pretrained weights. These differ from them.
+FOR_CLASSIFICATION = {
+    "frozen": {"batch_size": 64, "scale": (1.0, 1.25)},
+    "finetune": {"batch_size": 32, "scale": (1.0, 1.25)},
+}
+FROM_SCRATCH = {"finetune": {"learning_rate": 2e-3, "backbone_rate": 1.0, "freeze_batch_norm": False}}
+EPOCHS = {"frozen": 20, "finetune": 30}
+FEWEST_STEPS = 300  # A small data set gets more epochs, to reach this.
+VALIDATIONS = 5  # in a phase
+MOST_PIXELS = {"segmentation": 384 * 512, "classification": 224 * 224}
+FEWEST_PIXELS_PRETRAINED = {"segmentation": 0, "classification": 160 * 160}
+SMALLEST_SIDE = 32
+
+
+class Settings(_Strict):
+    """A recipe. Whatever is left out gets a default that suits the data and the machine."""
+
+    version: int = Field(1, ge=1, le=1)
+    graph: str | None = None
+    init: str | None = None
+    backbone: str = "mobilenetv3_large"
+    weights: str = "imagenet"
+    output_stride: PositiveInt | None = None
+    decoder: str | None = None
+    variant: Literal["default", "paper", "none"] = "default"
+    width: PositiveInt | None = None
+    node_dim: PositiveInt | None = None
+    sgr_layers: PositiveInt | None = None
+    size: Size | None = None
+    train_images: PositiveInt | None = None  # in all for segmentation; of each class for classification
+    balance_classes: bool = True
+    seed: int = Field(0, ge=0, lt=2**31)
+    epochs: PositiveInt | None = None  # in all, shared between the phases in proportion
+    frozen: Frozen = Frozen()
+    finetune: Finetune = Finetune()
+    keep: Literal["best", "last"] = "best"
+    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] | None = None
+    xla: bool = False
+    checkpoint_seconds: float = Field(60, ge=0)
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except pydantic.ValidationError as error:
+            raise InputError("\n".join(map(_explain, error.errors()[:10]))) from None
+
+    @pydantic.field_validator("weights", mode="before")
+    @classmethod
+    def _no_weights(cls, weights: Any) -> Any:
+        return str(weights).lower() if str(weights).lower() in ("none", "imagenet") else weights
+
+    @pydantic.field_validator(*PHASES, mode="before")
+    @classmethod
+    def _empty_section(cls, section: Any) -> Any:
+        return {} if section is None else section
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Reads a YAML recipe. Files that it names are relative to it."""
+        text = read_text(path)
+        try:
+            values = parse_yaml(text)
+            if not isinstance(values, dict):
+                raise InputError("A recipe holds lines of `setting: value`.")
+            for key in ("graph", "init", "weights"):
+                name = values.get(key)
+                is_word = key != "init" and re.fullmatch(r"[\w-]+", str(name))  # Such as a built-in graph.
+                if isinstance(name, str) and not is_word:
+                    values[key] = os.path.abspath(Path(path).parent / Path(name).expanduser())  # noqa: PTH100
+            return cls(**values)
+        except InputError as error:
+            raise InputError(f"In {path}: {error}") from None
+
+    def updated(self, *changes: Mapping[str, Any], **more: Any) -> Self:
+        """A copy with some values replaced, such as `updated(seed=1, frozen={"views": 4})`."""
+        return type(self)(**merged(self.given(), *changes, more))
+
+    def given(self) -> dict[str, Any]:
+        """The values that were set, as opposed to defaults."""
+        return self.model_dump(exclude_unset=True)
+
+    def phases(self) -> Iterator[tuple[str, Any]]:
+        return ((name, getattr(self, name)) for name in PHASES if getattr(self, name).epochs)
+
+    def resolved(self, task: str, images: int, photo_size: tuple[int, int], gpu: bool, replicas: int) -> Self:
+        """A copy with the defaults filled in for this data and machine."""
+        pretrained = self.weights != "none" or self.init is not None
+        defaults = merged(
+            FOR_CLASSIFICATION if task == "classification" else {}, {} if pretrained else FROM_SCRATCH
+        )
+        settings = type(self)(**merged(defaults, self.given()))
+        values = settings.model_dump()
+        values["size"] = self.size or _default_size(task, photo_size, pretrained)
+        # Without a GPU, fine-tuning is slow, so it has to be asked for.
+        frozen = self.frozen.is_wanted(default=pretrained)
+        wanted = {"frozen": frozen, "finetune": self.finetune.is_wanted(gpu or not pretrained or not frozen)}
+        for name in PHASES:
+            phase = values[name]
+            if "batch_size" not in getattr(self, name).model_fields_set:
+                phase["batch_size"] = replicas * math.ceil(min(phase["batch_size"], images) / replicas)
+            phase["steps_per_epoch"] = phase["steps_per_epoch"] or math.ceil(images / phase["batch_size"])
+            usual = max(EPOCHS[name], math.ceil(FEWEST_STEPS / phase["steps_per_epoch"]))
+            phase.update(enabled=None, epochs=(phase["epochs"] or usual) if wanted[name] else 0)
+        _share_epochs(values)
+        for name in PHASES:
+            phase = values[name]
+            phase["validate_every"] = phase["validate_every"] or math.ceil(phase["epochs"] / VALIDATIONS) or 1
+            if phase["epochs"] and phase["batch_size"] % replicas:
+                raise InputError(f"`{name}.batch_size` must be a multiple of the {replicas} devices in use.")
+        return type(self)(**values)
+
+
+def _share_epochs(values: dict[str, Any]) -> None:
+    frozen, finetune, total = values["frozen"], values["finetune"], values.pop("epochs")
+    planned = frozen["epochs"] + finetune["epochs"]
+    if not planned:
+        raise InputError("There is nothing to train: both `frozen` and `finetune` are switched off.")
+    if total:
+        frozen["epochs"] = total * frozen["epochs"] // planned
+        finetune["epochs"] = total - frozen["epochs"]
+
+
+def _default_size(task: str, photo_size: tuple[int, int], pretrained: bool) -> tuple[int, ...]:
+    pixels = math.prod(photo_size)
+    wanted = min(max(pixels, pretrained * FEWEST_PIXELS_PRETRAINED[task]), MOST_PIXELS[task])
+    if wanted == pixels:
+        return tuple(max(side, SMALLEST_SIDE) for side in photo_size)
+    return tuple(
+        max(16 * round(side * math.sqrt(wanted / pixels) / 16), SMALLEST_SIDE) for side in photo_size
+    )
+
+
+def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later values win, section by section."""
+    result: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both_sections = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+            result[key] = merged(result[key], value) if both_sections else value
+    return result
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves values as text for pydantic to read, since YAML takes `010` for 8 and `1e-3` for a word."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        return None if node.value.lower() in ("", "~", "null") else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise InputError(f"`{key.value}` is set twice (line {key.start_mark.line + 1}).")
+            seen.add(str(key.value))
+        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
+
+
+def parse_yaml(text: str) -> Any:
+    if len(text) > LONGEST_RECIPE:
+        raise InputError(f"A recipe has at most {LONGEST_RECIPE:,} characters.")
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"This is not valid YAML: {' '.join(str(error).split())}") from None
+    except RecursionError:
+        raise InputError("This is nested too deeply to be a recipe.") from None
+
+
+def _explain(problem: Any) -> str:
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if problem["type"] == "value_error":
+        return str(problem["ctx"]["error"]).replace("`size`", f"`{key}`")
+    if problem["type"] != "extra_forbidden":
+        return f"`{key}`: {problem['msg'].removeprefix('Input ')}; got {reprlib.repr(problem['input'])}."
+    known = [*Settings.model_fields]
+    known += [f"{name}.{field}" for name in PHASES for field in type(getattr(Settings(), name)).model_fields]
+    elsewhere = [f"`{name}`" for name in known if name.split(".")[-1] == problem["loc"][-1]]
+    hint = f" Did you mean {' or '.join(elsewhere)}?" if elsewhere else did_you_mean(key, known)
+    return f"`{key}` is not a setting.{hint}"

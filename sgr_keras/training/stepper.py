@@ -1,0 +1,124 @@
+"""One phase's optimizer and training step, on any strategy.
+
+The step is Keras's own `train_step`. It is driven from here, not by `fit`, because a run resumes in the
+middle of an epoch and every worker has to stop at the same step.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from sgr_keras.errors import InputError
+from sgr_keras.training.optimizers import FusedOptimizer, Schedule, WeightAverage
+from sgr_keras.training.settings import Finetune, Phase
+from sgr_keras.training.strategy import SEED_STATE
+
+Batches = Callable[[tuple[int, int]], tf.data.Dataset]  # From (shard index, shard count).
+
+
+@contextmanager
+def partly_frozen(backbone: keras.Model, phase: Phase) -> Iterator[None]:
+    """Freezes what the phase asks for, and thaws it again so that the saved model can be trained further."""
+    layers = backbone._flatten_layers()
+    before = [(layer, layer.trainable) for layer in layers]
+    if isinstance(phase, Finetune):
+        for layer in _weighted_layers(backbone)[: phase.freeze_layers]:
+            layer.trainable = False
+        for layer in layers:
+            if phase.freeze_batch_norm and isinstance(layer, keras.layers.BatchNormalization):
+                layer.trainable = False
+    try:
+        yield
+    finally:
+        for layer, trainable in before:  # Parents come first, and setting one sets all its children.
+            if layer.trainable != trainable:
+                layer.trainable = trainable
+
+
+def _weighted_layers(layer: keras.Layer) -> list[keras.Layer]:
+    if isinstance(layer, keras.Model):
+        return [found for sublayer in layer.layers for found in _weighted_layers(sublayer)]
+    return [layer] if layer.weights else []
+
+
+class Stepper:
+    def __init__(
+        self,
+        strategy: tf.distribute.Strategy,
+        network: keras.Model,
+        backbone: keras.Model,
+        loss: keras.Loss,
+        phase: Phase,
+        steps: int,
+        xla: bool = False,
+    ) -> None:
+        self.strategy, self.network, self.phase = strategy, network, phase
+        self.schedule = Schedule(phase, steps)
+        rate = phase.backbone_rate if isinstance(phase, Finetune) else 1.0
+        with strategy.scope():
+            optimizer = FusedOptimizer(phase, self.schedule, {id(w): rate for w in backbone.weights})
+            network.compile(optimizer=optimizer, loss=loss, jit_compile=False)
+            network.optimizer.build(network.trainable_weights)
+        self.average = WeightAverage(network.weights, phase.average)
+        self._iterations = optimizer.iterations
+        self._seeds = [variable.value for variable in network.variables if variable.name == SEED_STATE]
+        self._state = [*(variable.value for variable in network.optimizer.variables), *self.average.variables]
+        # XLA cannot compile the exchanges between replicas.
+        xla = xla and strategy.num_replicas_in_sync == 1
+        self._step = tf.function(self._everywhere, autograph=False, jit_compile=xla)
+
+    def distribute(self, batches: Batches) -> Iterator[Any]:
+        def of_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
+            dataset = batches((context.input_pipeline_id, context.num_input_pipelines))
+            if context.num_replicas_in_sync == context.num_input_pipelines:
+                return dataset
+            per_replica = context.get_per_replica_batch_size(self.phase.batch_size)
+            return dataset.rebatch(per_replica, drop_remainder=True)
+
+        return iter(self.strategy.distribute_datasets_from_function(of_worker))
+
+    def __call__(self, batch: Any, stop: bool = False) -> tuple[float, bool]:
+        """Trains on a batch. Gives its loss, and whether any worker wants to stop."""
+        loss, votes_to_stop = self._step(batch, tf.constant(float(stop))).numpy()
+        return float(loss), bool(votes_to_stop)
+
+    def _everywhere(self, batch: Any, stop: tf.Tensor) -> tf.Tensor:
+        def on_replica(batch: Any, stop: tf.Tensor) -> tf.Tensor:
+            self.network.reset_metrics()
+            return tf.stack([self.network.train_step(batch)["loss"], stop])
+
+        outcome = self.strategy.reduce("MEAN", self.strategy.run(on_replica, (batch, stop)), axis=None)
+        self.average.update(self._iterations.value)
+        return outcome
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        self.average.swap()
+        try:
+            yield
+        finally:
+            self.average.swap()
+
+    def state(self) -> list[np.ndarray]:
+        """All but the model's weights that the next step depends on."""
+        return [np.asarray(variable.numpy()) for variable in (*self._state, *self._seeds)]
+
+    def restore(self, state: Sequence[np.ndarray]) -> None:
+        check_fits([*self._state, *self._seeds], state)
+        for variable, value in zip(self._state, state, strict=False):
+            variable.assign(value)
+        for seed, value in zip(self._seeds, state[len(self._state) :], strict=True):
+            # Only the count of draws: each replica has a seed of its own.
+            seed.assign_add(tf.constant([0, value[1] - seed.numpy()[1]], seed.dtype))
+
+
+def check_fits(variables: Sequence[Any], values: Sequence[np.ndarray]) -> None:
+    if [tuple(variable.shape) for variable in variables] != [value.shape for value in values]:
+        raise InputError(
+            "The run's checkpoint.npz is of another model, perhaps from another version of sgr-keras. "
+            "Delete it to start again."
+        )
