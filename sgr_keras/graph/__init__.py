@@ -13,17 +13,25 @@ from sgr_keras.graph.builtin import BUILTIN_GRAPHS
 from sgr_keras.graph.default import default_graph
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.label_edges import from_labels
+from sgr_keras.graph.loading import load_graph
+from sgr_keras.graph.node_embeddings import embed_nodes
+from sgr_keras.graph.word_vectors import with_word_vectors
+from sgr_keras.graph.wordnet import from_wordnet
 
 __all__ = [
     "BUILTIN_GRAPHS",
     "KnowledgeGraph",
     "default_graph",
+    "embed_nodes",
     "from_edges",
     "from_hierarchy",
     "from_labels",
     "from_networkx",
     "from_parents",
     "from_triples",
+    "from_wordnet",
+    "load_graph",
     "merge",
     "normalize_adjacency",
+    "with_word_vectors",
 ]

@@ -1,6 +1,7 @@
 """Graphs from Python objects. Where a builder is given `classes`, it keeps only those and their ancestors."""
 
 import logging
+import reprlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -38,6 +39,8 @@ def from_hierarchy(tree: Any, classes: Classes = None) -> KnowledgeGraph:
                 visit(below, (*path, str(name)), nesting + 1)
         elif isinstance(branch, list | tuple):
             for item in branch:
+                if isinstance(item, list | tuple):
+                    raise InputError(f"A list inside a list needs a group's name: {reprlib.repr(item)}.")
                 visit(item, path, nesting + 1)
         elif branch is not None and path:
             draft.is_a(branch, path[-1])

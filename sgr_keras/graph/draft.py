@@ -58,14 +58,14 @@ class Draft:
     def sparse_adjacency(self) -> Any:
         from scipy import sparse
 
-        self._check()
+        self.report()
         ends = np.array(list(self.weights), dtype=np.int64).reshape(-1, 2).T
         weights = np.fromiter(self.weights.values(), np.float32)
         return sparse.csr_array((weights, tuple(ends)), shape=(len(self.names),) * 2)
 
     def graph(self, classes: Iterable[str] | None = None) -> KnowledgeGraph:
         """The whole graph, or only `classes` and their ancestors."""
-        self._check()
+        self.report()
         classes = None if classes is None else list(classes)
         kept = range(len(self.names)) if classes is None else sorted(self._with_ancestors(classes))
         check_node_count(len(kept))
@@ -88,7 +88,8 @@ class Draft:
                 waiting += self.parents.get(node, [])
         return found
 
-    def _check(self) -> None:
+    def report(self) -> None:
+        """Logs what was read loosely."""
         if not self.names:
             raise InputError("There are no nodes.")
         if others := [name for name, node in self._by_spelling.items() if name != self.names[node]]:

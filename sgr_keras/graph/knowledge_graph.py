@@ -55,6 +55,12 @@ class KnowledgeGraph:
         self._classes = _checked_names("classes", self._spelled(_checked_names("classes", classes)))
         self._source = source
 
+    @classmethod
+    def unconnected(cls, names: Iterable[str]) -> Self:
+        """Nodes with no edges."""
+        names = _checked_names("names", names)
+        return cls(names, np.zeros((len(names), len(names)), dtype=np.float32))
+
     @property
     def names(self) -> list[str]:
         return list(self._names)

@@ -25,7 +25,7 @@ def from_labels(
     is everywhere gets no edge from it. Touching weighs a pair by its border's length over the geometric mean
     of the two classes' whole borders. Both lie between 0 and 1, and the larger counts.
     """
-    graph = KnowledgeGraph(class_names, np.zeros((len(class_names),) * 2, dtype=np.float32))
+    graph = KnowledgeGraph.unconnected(class_names)
     together, borders = np.zeros((2, len(graph), len(graph)), dtype=np.float64)
     images = 0
     for label in map(np.asarray, labels):

@@ -10,3 +10,6 @@ MAX_HIERARCHY_ENTRIES = 1_000_000  # YAML aliases can make a small file expand w
 def check_node_count(count: int) -> None:
     if count > MAX_NODES:
         raise InputError(f"A knowledge graph holds at most {MAX_NODES} nodes; this one has {count}.")
+
+
+MAX_YAML_CHARACTERS = 2_000_000

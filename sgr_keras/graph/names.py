@@ -22,6 +22,17 @@ def split_words(name: str) -> list[str]:
     return re.findall(r"[^\s_\-/;,:.()\[\]{}|+&]+", spaced.lower())
 
 
+def synonyms(name: str) -> list[str]:
+    """`building;edifice` and `building, edifice` both give building, edifice."""
+    return [part.strip() for part in re.split(r"[;,]", name) if part.strip()] or [name]
+
+
+def two_word_splits(word: str) -> list[tuple[str, str]]:
+    """The ways in which `diningtable` could be two words, the most even first."""
+    cuts = range(2, len(word) - 2) if word.isalpha() and len(word) <= 30 else range(0)
+    return [(word[:cut], word[cut:]) for cut in sorted(cuts, key=lambda cut: abs(2 * cut - len(word)))]
+
+
 def listed(names: Sequence[str], most: int = 10) -> str:
     """Names for a message, cut short where there are many."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""

@@ -4,11 +4,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from sgr_keras.errors import check_choice
 from sgr_keras.files import read_text
-from sgr_keras.graph.builders import from_hierarchy, merge
+from sgr_keras.graph.builders import merge
+from sgr_keras.graph.hierarchy_files import parse_hierarchy
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.names import name_key
 
@@ -23,8 +23,7 @@ def builtin_hierarchy(name: str) -> KnowledgeGraph:
     check_choice("name", name, BUILTIN_GRAPHS)
     if name == "universal":
         return merge(*map(builtin_hierarchy, _UNIVERSAL))
-    stored = yaml.safe_load(read_text(Path(__file__).with_name(f"{name}.yaml")))
-    return from_hierarchy(stored["hierarchy"], stored["classes"]).replace(source=stored["source"])
+    return parse_hierarchy(read_text(Path(__file__).with_name(f"{name}.yaml")))
 
 
 @cache
