@@ -33,7 +33,9 @@ def opened(source: Readable) -> Iterator[Image.Image]:
     """The picture, not yet decoded. Any failure to decode it in the block becomes an InputError."""
     too_large = f"{source} is larger than the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down."
     try:
-        with Image.open(source if isinstance(source, Path) else io.BytesIO(source.read_bytes())) as picture:
+        # Given a path, Pillow maps the file into memory, and then scrambles turned TIFFs.
+        content = source.open("rb") if isinstance(source, Path) else io.BytesIO(source.read_bytes())
+        with content, Image.open(content) as picture:
             if picture.format == "EPS":  # Pillow would hand it to Ghostscript, which runs it as a program
                 raise UnidentifiedImageError
             if picture.width * picture.height > MAX_PIXELS:

@@ -1,5 +1,6 @@
 """Finding each photo's mask and split."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -50,26 +51,32 @@ def _bare(file: PurePosixPath) -> str:
     return _ANY_AFFIX.sub("", _fold(file.stem))
 
 
-# From the strictest to the loosest. Each pairs only files that it leaves in no doubt.
-_KEYS: list[Callable[[PurePosixPath], Hashable]] = [
-    lambda file: (place(file.parts[:-1])[::2], file.stem),
-    lambda file: (place(file.parts[:-1])[::2], _fold(MASK_AFFIX.sub("", file.stem))),
-    lambda file: (place(file.parts[:-1])[::2], _bare(file)),
-    lambda file: (place(file.parts[:-1]).split, place(file.parts[:-1]).rest[1:], _bare(file)),
-]
+def _keys(files: Files, by_name_alone: bool) -> list[Callable[[PurePosixPath], Hashable]]:
+    """What a photo and its mask have in common, from the strictest reading to the loosest."""
+    places = {file: place(file.parts[:-1]) for file in files}
+    shared = len(os.path.commonprefix([where.rest for where in places.values()]))  # such as raw/
+    return [
+        lambda file: (places[file].split, places[file].rest, file.stem),
+        lambda file: (places[file].split, places[file].rest, _fold(MASK_AFFIX.sub("", file.stem))),
+        lambda file: (places[file].split, places[file].rest, _bare(file)),
+        lambda file: (places[file].split, places[file].rest[shared:], _bare(file)),
+        *[_bare] * by_name_alone,
+    ]
 
 
 def match_masks(photos: Files, masks: Files) -> dict[PurePosixPath, PurePosixPath]:
-    keys = list(_KEYS)
-    # Where only one side is sorted into folders, names alone must do.
-    if any(len({file.parent for file in files}) == 1 for files in (photos, masks)):
-        keys.append(_bare)
+    """Pairs only the files that are in no doubt."""
+    # Where one side lies in a single folder and the other is sorted into many, names alone must do.
+    flat = any(
+        len({file.parts[:-1] for file in files}) == 1 and not place(files[0].parts[:-1]).split
+        for files in (photos, masks)
+    )
     matched: dict[PurePosixPath, PurePosixPath] = {}
-    for key in keys:
+    for keys in zip(_keys(photos, flat), _keys(masks, flat), strict=True):
         groups: dict[Hashable, tuple[list[PurePosixPath], ...]] = defaultdict(lambda: ([], []))
         for side, files in enumerate((photos, masks)):
             for file in files:
-                groups[key(file)][side].append(file)
+                groups[keys[side](file)][side].append(file)
         matched |= {ours[0]: theirs[0] for ours, theirs in groups.values() if len(ours) == len(theirs) == 1}
         taken = set(matched.values())
         photos = [photo for photo in photos if photo not in matched]

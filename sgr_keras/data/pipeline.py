@@ -60,7 +60,7 @@ def stream(
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
     options.autotune.enabled = False  # it would fill spare memory with batches
     threads = min(8, (os.cpu_count() or 1) // 2)
-    steps = tf.data.Dataset.counter(start).map(batch, threads if threads > 1 else None, deterministic=True)
+    steps = tf.data.Dataset.counter(start).map(batch, threads if threads > 1 else None)
     return steps.prefetch(2).with_options(options)
 
 

@@ -43,7 +43,7 @@ def checked_size(height: Any, width: Any) -> Size:
 
 
 def checked_points(points: Any, size: Size) -> np.ndarray:
-    """[N, 2] of (x, y). Drawing takes time and memory in proportion to the coordinates, so they are bounded."""
+    """[N, 2] of (x, y). Bounded, because drawing takes time and memory in proportion to the coordinates."""
     array = np.asarray(points, np.float64).reshape(-1, 2)
     if not (np.abs(array) <= 10 * max(size) + 1000).all():
         raise ValueError("a shape has points far outside the photo")

@@ -1,0 +1,178 @@
+from dataclasses import replace
+
+import keras
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sgr_keras import InputError
+from sgr_keras.data import IGNORE, Augmentation, features, from_arrays, pipeline, resize_image, resize_mask
+from sgr_keras.data.augment import PADDING
+from sgr_keras.data.features import FeatureCache
+from sgr_keras.data.pipeline import batches
+
+SIZE = (12, 16)
+
+
+def samples(count=5, seed=0):
+    rng = np.random.default_rng(seed)
+    sizes = [(12, 16), (31, 23), (7, 9), (13, 17), (40, 50)][:count]
+    images = [rng.integers(0, 256, (*size, 3), np.uint8) for size in sizes]
+    return from_arrays(images, [rng.integers(-1, 3, size) for size in sizes], list("abc")).splits["train"]
+
+
+def taken(dataset, count):
+    """The last two arrays of each batch, stacked: (images or last features, labels)."""
+    steps = [keras.tree.flatten(batch) for batch in dataset.take(count).as_numpy_iterator()]
+    return tuple(np.stack(arrays) for arrays in list(zip(*steps, strict=True))[-2:])
+
+
+def same(first, second):
+    return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
+
+
+@given(st.integers(0, 999), st.sampled_from([None, (31, 47), (90, 50)]), st.sampled_from([0, 30]))
+def test_photo_and_mask_move_together_and_padding_is_ignored(seed, crop, rotate):
+    y, x = np.mgrid[:50, :64]
+    image = np.dstack([y * 4, x * 4, 0 * x]).astype(np.uint8)  # each pixel's colour says where it was
+    augment = Augmentation(crop=crop, scale=(0.5, 2), colour=0, rotate=rotate)
+    photo, mask = augment.apply(image, (y * 64 + x).astype(np.int16), (60, 70), np.random.default_rng(seed))
+    assert photo.shape[:2] == mask.shape == (crop or (60, 70))
+    inside = (mask != IGNORE) & (photo[..., 2] == 0)
+    errors = photo[inside, :2] / 4 - np.stack(np.divmod(mask[inside], 64), -1)
+    assert np.abs(errors).max() < (1.8 if rotate else 0.8)
+    assert np.abs(errors.mean(0)).max() < 0.3
+    if not rotate:
+        assert np.array_equal(mask == IGNORE, (photo == PADDING).all(-1))
+
+
+@given(st.integers(0, 999))
+def test_a_checkerboard_gains_no_new_ids(seed):
+    board = np.indices((20, 20)).sum(0) % 2 * 10
+    augment = Augmentation(scale=(0.6, 1.7), rotate=45)
+    _, mask = augment.apply(np.zeros((20, 20, 3), np.uint8), board, (27, 33), np.random.default_rng(seed))
+    assert {0, 10} <= set(mask.ravel()) <= {0, 10, IGNORE}
+    assert set(resize_mask(board, (27, 33)).ravel()) == {0, 10}
+
+
+def test_flip_and_colour_vary_and_can_be_turned_off():
+    sample = samples(1)[0]
+
+    def outcomes(**settings):
+        augment = Augmentation(scale=(1, 1), **settings)
+        draws = (
+            augment.apply(sample.image(), sample.label(), SIZE, np.random.default_rng(n)) for n in range(9)
+        )
+        return {image.tobytes() for image, _ in draws}
+
+    assert outcomes(flip=False, colour=0) == {sample.image().tobytes()}
+    assert outcomes(colour=0) == {sample.image().tobytes(), sample.image()[:, ::-1].tobytes()}
+    assert len(outcomes(flip=False)) == 9
+
+
+def test_each_epoch_shows_every_photo_once_in_a_new_order():
+    photos = np.arange(7, dtype=np.uint8).reshape(7, 1, 1, 1) * np.ones((4, 4, 3), np.uint8)
+    data = from_arrays(photos, range(7), list("abcdefg")).splits["train"]
+    images, labels = taken(batches(data, SIZE, 2), 7)
+    assert (images.dtype, labels.dtype, images.shape) == (np.float32, np.int32, (7, 2, *SIZE, 3))
+    assert np.array_equal(images[:, :, 5, 5, 0], labels)
+    first, second = labels.reshape(2, 7).tolist()
+    assert sorted(first) == sorted(second) == list(range(7)) and first != second
+
+
+def test_without_augmentation_photos_are_resized_as_in_inference():
+    for sample in samples():
+        images, labels = taken(batches([sample], SIZE, 1), 1)
+        assert same(
+            (images[0, 0], labels[0, 0]),
+            (resize_image(sample.image(), SIZE), resize_mask(sample.label(), SIZE)),
+        )
+
+
+@pytest.fixture(scope="module")
+def backbone():
+    return make_backbone()
+
+
+def make_backbone(activation=None, seed=0):
+    photo = keras.Input((None, None, 3))
+    weights = keras.initializers.GlorotUniform(seed)
+    fine = keras.layers.Conv2D(2, 2, 2, activation=activation, kernel_initializer=weights)(photo)
+    return keras.Model(photo, [fine, keras.layers.AveragePooling2D(2)(fine)])
+
+
+@pytest.mark.parametrize("source", ["photos", "features"])
+def test_resuming_and_sharding_give_the_same_batches(source, backbone, monkeypatch):
+    cache = FeatureCache(backbone, samples(), SIZE, views=3) if source == "features" else None
+
+    def stream(seed=1, **where):
+        if cache:
+            return cache.batches(4, seed, **where)
+        return batches(samples(), SIZE, 4, augment=Augmentation(crop=(9, 11)), seed=seed, **where)
+
+    whole = taken(stream(), 5)
+    monkeypatch.setattr(pipeline, "CACHE_BYTES", 0)
+    assert same(taken(stream(start_step=3), 2), [array[3:] for array in whole])
+    assert same(taken(stream(start_step=1, shard=(1, 2)), 4), [array[1:, 2:] for array in whole])
+    assert not same(taken(stream(seed=2), 5), whole)
+    with pytest.raises(InputError, match="3 equal shards"):
+        stream(shard=(0, 3))
+
+
+def test_the_cache_of_decoded_photos_is_bounded(monkeypatch):
+    sample, reads = samples(1)[0], []
+    counted = [replace(sample, label=lambda n=n: reads.append(n) or sample.label()) for n in range(3)]
+    monkeypatch.setattr(pipeline, "CACHE_BYTES", 2 * 12 * 16 * 4)
+    taken(batches(counted, SIZE, 3), 4)
+    assert sorted(np.bincount(reads))[:2] == [1, 1] and max(np.bincount(reads)) >= 4
+
+
+@pytest.mark.parametrize("memory", [0, 10**9])
+def test_cached_features_are_the_backbones(backbone, monkeypatch, memory):
+    monkeypatch.setattr(features, "MEMORY_BYTES", memory)
+    cache = FeatureCache(backbone, samples(), SIZE, dtype="float32")
+    assert cache.on_disk == (not memory)
+    expected = backbone(
+        np.stack([resize_image(sample.image(), SIZE) for sample in samples()]).astype("float32")
+    )
+    for parts, maps in zip(zip(*cache.in_order(2), strict=True), expected, strict=True):
+        np.testing.assert_allclose(np.concatenate(parts), maps, atol=1e-3)
+
+
+def test_views_take_turns_and_labels_follow_them(backbone):
+    sample = samples(1)[0]
+    maps, labels = taken(FeatureCache(backbone, [sample], SIZE, views=2).batches(1), 2)
+    for turn in (slice(None), slice(None, None, -1)):
+        step = [
+            np.array_equal(label[0], resize_mask(sample.label()[:, turn], (6, 8))) for label in labels
+        ].index(True)
+        expected = backbone(sample.image()[None, :, turn].astype("float32"))[1]
+        np.testing.assert_allclose(maps[step], expected, rtol=2e-3, atol=1e-3)
+
+
+def test_a_folder_is_reused_only_for_the_same_data_and_network(backbone, tmp_path):
+    def files(network=backbone, data=None, **options):
+        cache = FeatureCache(network, data or samples(2), SIZE, folder=tmp_path, **options)
+        return {(path, path.stat().st_mtime_ns) for path in tmp_path.glob("*.bin")}, next(cache.in_order(2))[
+            0
+        ]
+
+    first, maps = files(views=3)
+    assert len(first) == 3 and files(make_backbone(), views=3)[0] == first
+    assert len(files(views=3, seed=1)[0] - first) == 1
+    assert not np.array_equal(files(data=samples(2, seed=1))[1], maps)
+    assert not np.array_equal(files(make_backbone(seed=1))[1], maps)
+    assert maps.min() < 0 and np.array_equal(files(make_backbone("relu"))[1], maps.clip(0))
+    for path in tmp_path.glob("*.bin"):
+        path.write_bytes(path.read_bytes()[:-1])
+    assert np.array_equal(files()[1], maps)
+
+
+def test_an_interrupted_cache_leaves_nothing_to_reuse(backbone, tmp_path):
+    def interrupt(photos):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        FeatureCache(backbone, samples(), SIZE, folder=tmp_path, progress=interrupt)
+    assert not [path for path in tmp_path.iterdir() if path.suffix != ".lock"]
