@@ -40,6 +40,8 @@ def evaluate(
     settings, model = predictor_settings(scales, flip, window, level), inference.locate_model(model)
     dataset = open_dataset(data, data_format)
     split, samples = choose_split(dataset, split)
+    for warning in dataset.warnings:
+        err.print(f"Warning: {warning}")
     if split not in dataset.splits:
         err.print(
             f"{data} has no val split. Scoring the {len(samples):,} photos that `sgr train` holds out. "

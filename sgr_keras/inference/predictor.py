@@ -111,11 +111,11 @@ class Predictor:
                 if self.task == "segmentation":
                     grid = (logits if total is None else total).shape[1:3]
                     logits = resize_scores(logits[:, :, ::-1] if mirrored else logits, grid)
-                total = softmax(logits) if total is None else total + softmax(logits)
+                total = softmax(logits) if total is None else np.add(total, softmax(logits), out=total)
         assert total is not None
         if self._grouping is not None:
             total = total @ self._grouping
-        return np.log(np.maximum(total, np.finfo(np.float32).tiny))
+        return np.log(np.maximum(total, np.finfo(np.float32).tiny, out=total), out=total)
 
     def predict(self, photo: np.ndarray | PathLike) -> Prediction:
         """`photo` is a path, or a uint8 RGB array [H, W, 3]."""
@@ -127,7 +127,7 @@ class Predictor:
             window = self.window or (NATIVE_WINDOW if too_large else pixels.shape[:2])
             return Prediction(by_windows(pixels, window, self._segment, id_type(len(self.names))), self.names)
         probabilities = softmax(self.photo_scores([pixels])[0])
-        answer = probabilities.argmax(keepdims=True)
+        answer = probabilities.argmax(-1, keepdims=True)
         if self._back_off:
             answer = self._back_off.answer(probabilities[None, None], answer[None])
             probabilities = self._back_off.probabilities(probabilities)

@@ -13,7 +13,7 @@ from sgr_keras.data import IGNORE, Sample, Summary, resize_image, resize_mask
 from sgr_keras.data.images import opened
 from sgr_keras.errors import InputError
 from sgr_keras.files import atomic_path
-from sgr_keras.reports.overlay import _font, blend, with_legend
+from sgr_keras.reports.overlay import blend, legend_font, with_legend
 from sgr_keras.reports.text import printable
 
 _STAMP = "sgr-keras contact sheet"
@@ -66,7 +66,7 @@ def contact_sheet(summary: Summary) -> np.ndarray | None:
     canvas = Image.new(
         "RGB", (columns * width + _GAP, math.ceil(len(tiles) / columns) * height + _GAP), "white"
     )
-    pen, font = ImageDraw.Draw(canvas), _font(12)
+    pen, font = ImageDraw.Draw(canvas), legend_font(12)
     for number, (split, picture, _, name) in enumerate(tiles):
         x, y = _GAP + number % columns * width, _GAP + number // columns * height
         canvas.paste(Image.fromarray(picture), (x, y))

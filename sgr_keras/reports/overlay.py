@@ -63,7 +63,7 @@ def with_shares(picture: np.ndarray, shares: Mapping[int, float], class_names: S
 
     height, width = picture.shape[:2]
     em = max(12, min(height, width) // 36)
-    font, line = _font(em), em * 3 // 2
+    font, line = legend_font(em), em * 3 // 2
     columns = math.ceil(len(rows) / max(16, (height - em) // line))
     per_column = math.ceil(len(rows) / columns)
     column_width = line + math.ceil(max(font.getlength(f"{name}  {share}") for _, name, share in rows)) + em
@@ -85,7 +85,7 @@ def _percent(share: float) -> str:
 
 
 @cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def legend_font(size: int) -> ImageFont.FreeTypeFont:
     # Pillow's own font lacks accents. Matplotlib's has them, and finding it needs no slow import.
     matplotlib = importlib.util.find_spec("matplotlib")
     assert matplotlib and matplotlib.origin

@@ -66,7 +66,8 @@ class PredictionFolder:
         else:
             overlay_path.unlink(missing_ok=True)  # It would show the earlier mask.
 
-        counts = sum(np.bincount(band.ravel(), minlength=len(names)) for band in np.array_split(mask, 16))
+        bands = np.array_split(mask, 16)  # bincount makes a 64-bit copy of what it counts.
+        counts = np.sum([np.bincount(band.ravel(), minlength=len(names)) for band in bands], axis=0)
         shares, name = counts / mask.size, mask_path.relative_to(self.path).as_posix()
         ids = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
         self._set_rows(photo, ((name, i, names[i], f"{shares[i]:.6f}", "") for i in ids))
