@@ -35,6 +35,7 @@ def write_inputs(folder, with_models):
             model(np.asarray(patches.resize((128, 96)), "float32")[None], training=True)
         model.save(folder / "182-classes.keras")
         sgr.export.export_tflite(model, folder / "182-classes.tflite")
+        sgr.export.export_savedmodel(model, folder / "182-classes.saved")
 
 
 def measure(model, folder, settings):

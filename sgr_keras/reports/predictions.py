@@ -6,9 +6,12 @@ import io
 import itertools
 import os
 import zlib
+from collections import deque
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from PIL import Image, PngImagePlugin
@@ -28,6 +31,11 @@ OVERLAY_SUFFIX = ".overlay.jpg"
 LONGEST_OVERLAY_SIDE = 2048
 RANKED_CLASSES = 5
 _STAMP = "sgr-keras prediction 1"  # The 1 is the format's version.
+# Writing a small photo's results takes longer than predicting them, so threads do it meanwhile.
+# Large photos go one at a time, to bound memory.
+_WRITERS, _LARGE_PHOTO_PIXELS = 3, 4_000_000
+
+Rows = Iterable[tuple[object, ...]]
 
 
 class PredictionFolder:
@@ -39,8 +47,26 @@ class PredictionFolder:
         self.path, self._overlays = path, overlays
         self._rows: dict[str, list[list[str]]] = {}
         self._claimed: set[str] = set()
+        self._writers = ThreadPoolExecutor(_WRITERS)
+        self._writing: deque[Future[tuple[Path, Rows]]] = deque()
         for row in _earlier_rows(path / TABLE):
             self._rows.setdefault(_row_key(row), []).append(row)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Finishes the pictures and writes the table, also after Ctrl-C or an error."""
+        try:
+            self._wait(until_left=0)
+        finally:
+            self._writers.shutdown()
+            if self._rows:
+                text = io.StringIO()
+                csv.writer(text, lineterminator="\n").writerows(
+                    itertools.chain([HEADER], *self._rows.values())
+                )
+                write_text(self.path / TABLE, text.getvalue())
 
     def add_classes(self, photo: Path, prediction: Prediction) -> None:
         """A classifier's answer, then the runners-up."""
@@ -52,8 +78,21 @@ class PredictionFolder:
 
     def add_mask(self, photo: Path, stem: Path, pixels: np.ndarray, prediction: Prediction) -> Path:
         """Writes `stem`.png and its overlay, under a numbered name if that one is taken. Returns the mask."""
-        mask, names = prediction.ids, prediction.names
         mask_path, overlay_path = self._free_paths(photo, stem)
+        self._writing.append(
+            self._writers.submit(self._write, photo, mask_path, overlay_path, pixels, prediction)
+        )
+        self._wait(until_left=_WRITERS if prediction.ids.size < _LARGE_PHOTO_PIXELS else 0)
+        return mask_path
+
+    def _wait(self, until_left: int) -> None:
+        while len(self._writing) > until_left:
+            self._set_rows(*self._writing.popleft().result())
+
+    def _write(
+        self, photo: Path, mask_path: Path, overlay_path: Path, pixels: np.ndarray, prediction: Prediction
+    ) -> tuple[Path, Rows]:
+        mask, names = prediction.ids, prediction.names
         picture, text = Image.fromarray(mask), PngImagePlugin.PngInfo()
         if mask.dtype == np.uint8:  # More than 256 ids need a 16-bit PNG, which has no palette.
             picture.putpalette(palette(256).tobytes())
@@ -70,21 +109,9 @@ class PredictionFolder:
         counts = np.sum([np.bincount(band.ravel(), minlength=len(names)) for band in bands], axis=0)
         shares, name = counts / mask.size, mask_path.relative_to(self.path).as_posix()
         ids = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
-        self._set_rows(photo, ((name, i, names[i], f"{shares[i]:.6f}", "") for i in ids))
-        return mask_path
+        return photo, [(name, i, names[i], f"{shares[i]:.6f}", "") for i in ids]
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *_: object) -> None:
-        """Writes the table, also after Ctrl-C or an error."""
-        if self._rows:
-            csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
-                itertools.chain([HEADER], *self._rows.values())
-            )
-            write_text(self.path / TABLE, text.getvalue())
-
-    def _set_rows(self, photo: Path, rows: Iterable[tuple[object, ...]]) -> None:
+    def _set_rows(self, photo: Path, rows: Rows) -> None:
         cells = [[csv_cell(printable(str(cell))) for cell in (photo, *row)] for row in rows]
         self._rows[_row_key(cells[0])] = cells
 

@@ -146,8 +146,18 @@ def test_bad_arguments_name_the_cause_and_write_nothing(predict, args, cause):
 def test_more_than_256_classes_get_a_16_bit_mask(tmp_path):
     ids, names = np.arange(300, dtype=np.uint16).reshape(15, 20), tuple(map(str, range(300)))
     for _ in range(2):
-        path = PredictionFolder(tmp_path).add_mask(
-            Path("x.jpg"), Path("x"), np.zeros((15, 20, 3), np.uint8), Prediction(ids, names)
-        )
+        with PredictionFolder(tmp_path) as folder:
+            path = folder.add_mask(
+                Path("x.jpg"), Path("x"), np.zeros((15, 20, 3), np.uint8), Prediction(ids, names)
+            )
     assert path.name == "x.png"
     np.testing.assert_array_equal(Image.open(path), ids)
+
+
+def test_a_failed_write_is_reported_and_not_listed(predict):
+    photo("in/a.jpg"), photo("in/sub/b.jpg")
+    Path("out").mkdir()
+    Path("out/sub").write_text("a file where a folder is needed")
+    result = predict("in", "--out", "out")
+    assert (result.returncode, [row["mask"] for row in table()]) == (2, ["a.png"])
+    assert "Predicted" not in result.stdout
