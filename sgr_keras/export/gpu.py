@@ -1,6 +1,7 @@
 """Checks a TFLite file against the GPU delegate's rules. An op that breaks one falls back to the CPU.
 
 The rules follow TensorFlow's `lite/tools/versioning/gpu_compatibility.cc` and the delegate's documentation.
+The one on batch axes comes from running LiteRT's GPU accelerator on a software driver.
 TensorFlow's own analyzer is no substitute: it passes even Flex ops.
 """
 
@@ -45,6 +46,8 @@ def _problems(model: FlatModel, op: Op, live: set[int]) -> Iterator[str]:
         yield "a constant on the left of a product"
     if kind == "BATCH_MATMUL" and (options.adjX or options.adjY):
         yield "adj_x or adj_y, which the delegate is reported to compute wrongly"
+    if broadcasts_batch(model, op) and op.inputs[1] in live:
+        yield "a product that broadcasts over its batch axes, which the delegate computes wrongly"
     if broadcasts_both_sides(model, op):
         yield "both sides are broadcast"
     if is_awkward_slice(model, op):
@@ -56,6 +59,10 @@ def is_awkward_slice(model: FlatModel, op: Op) -> bool:
     if kind == "STRIDED_SLICE" and (options.ellipsisMask or options.newAxisMask or options.shrinkAxisMask):
         return True
     return kind in ("SLICE", "STRIDED_SLICE") and len(model.shape(op.inputs[0])) < 3
+
+
+def broadcasts_batch(model: FlatModel, op: Op) -> bool:
+    return model.kind(op) == "BATCH_MATMUL" and len({model.shape(tensor)[:-2] for tensor in op.inputs}) > 1
 
 
 def broadcasts_both_sides(model: FlatModel, op: Op) -> bool:

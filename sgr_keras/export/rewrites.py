@@ -1,13 +1,12 @@
 """Edits to a converted graph that change how it computes, and not what."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from sgr_keras.export.flatbuffer import FlatModel, Op
-from sgr_keras.export.gpu import broadcasts_both_sides, is_awkward_slice
+from sgr_keras.export.gpu import broadcasts_batch, broadcasts_both_sides, is_awkward_slice
 from sgr_keras.export.runtime import run_once
 
 MAX_WIDENED = 1 << 17  # Values. Past this, the constant would cost the file more than the op is worth.
@@ -30,6 +29,7 @@ def fold_constants(model: FlatModel) -> None:
 
 def suit_gpu_delegate(model: FlatModel) -> None:
     _straighten_products(model)
+    _flatten_products(model)
     _widen_outer_products(model)
     _slice_in_four_dimensions(model)
 
@@ -68,6 +68,31 @@ def _straighten_products(model: FlatModel) -> None:
     model.ops = ops
 
 
+def _flatten_products(model: FlatModel) -> None:
+    """Makes [1, H, W, K] @ [1, K, N], which the GPU delegate gets wrong, into [1, H W, K] @ [1, K, N]."""
+    for op in [op for op in model.ops if broadcasts_batch(model, op)]:
+        (left, right), result = op.inputs, op.outputs[0]
+        *batch, inner, columns = model.shape(right)
+        if model.is_constant(right) or math.prod(batch) > 1:
+            continue
+        rows = math.prod(model.shape(left)[:-1])
+        shapes = (1, rows, inner), (1, inner, columns), (1, rows, columns)
+        *op.inputs, product = (model.add_tensor(shape, name=model.name(result)) for shape in shapes)
+        op.outputs, place = [product], model.ops.index(op)
+        model.ops[place : place + 1] = (
+            _reshape(model, left, op.inputs[0]),
+            _reshape(model, right, op.inputs[1]),
+            op,
+            _reshape(model, product, result),
+        )
+
+
+def _reshape(model: FlatModel, source: int, result: int) -> Op:
+    return model.new_op(
+        "RESHAPE", [source, model.add_constant(np.array(model.shape(result), np.int32))], result
+    )
+
+
 def _widen_outer_products(model: FlatModel) -> None:
     """The GPU delegate broadcasts one side of an elementwise op, not both. Adding zeros widens the other."""
     for op in [op for op in model.ops if broadcasts_both_sides(model, op)]:
@@ -85,10 +110,6 @@ def _widen_outer_products(model: FlatModel) -> None:
 
 def _slice_in_four_dimensions(model: FlatModel) -> None:
     """Turns each slice that the GPU delegate refuses into a reshape, a plain SLICE and a reshape."""
-
-    def integers(values: Iterable[int]) -> int:
-        return model.add_constant(np.array(values, np.int32))
-
     for op in [op for op in model.ops if is_awkward_slice(model, op)]:
         source, result, count = op.inputs[0], op.outputs[0], math.prod(model.shape(op.inputs[0]))
         if model.variable_inputs(op) != [source] or model.dtype(source) != "float32" or count > 1 << 24:
@@ -104,9 +125,9 @@ def _slice_in_four_dimensions(model: FlatModel) -> None:
         whole, box = (model.add_tensor(sides, name=model.name(result)) for sides in (shape, size))
         place = model.ops.index(op)
         model.ops[place : place + 1] = (
-            model.new_op("RESHAPE", [source, integers(shape)], whole),
-            model.new_op("SLICE", [whole, integers(begin), integers(size)], box),
-            model.new_op("RESHAPE", [box, integers(model.shape(result))], result),
+            _reshape(model, source, whole),
+            model.new_op("SLICE", [whole, *map(model.add_constant, np.array([begin, size], np.int32))], box),
+            _reshape(model, box, result),
         )
 
 

@@ -16,6 +16,7 @@ def rows(x):
 MENDED = {
     "constant on the left": lambda x: tf.matmul(MATRIX, rows(x)),
     "adj_x or adj_y": lambda x: tf.matmul(rows(x), tf.abs(rows(x))[..., :7], adjoint_a=True),
+    "batch axes": lambda x: tf.matmul(x, tf.reshape(x, (1, 3, 80))),
     "both sides are broadcast": lambda x: tf.reduce_mean(x, 1, True) - tf.reduce_max(x, 2, True),
     "drops an axis": lambda x: x[:, 2:-1, :, 1],
     "fewer than three": lambda x: tf.reduce_mean(x, (1, 2))[:, 1:],
