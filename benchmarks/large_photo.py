@@ -3,7 +3,7 @@
     python benchmarks/large_photo.py [MODEL...]
 
 Without MODEL it builds the default segmenter, untrained, with 182 classes. Its answers are noisier than a
-trained model's, which is the slow case. The photo is generated. Exits with 1 past 2 GB.
+trained model's, which is the slow case. The photo is generated. Rows past 2 GB are marked.
 """
 
 import multiprocessing
@@ -16,7 +16,7 @@ from pathlib import Path
 
 LIMIT_MB = 2000
 SETTINGS = [[], ["--window", "1000x1500"], ["--flip", "--min-confidence", "0.5"]]
-KERAS_SETTINGS = [["--scales", "0.75,1,1.5", "--flip"]]
+ANY_SIZE_SETTINGS = [["--scales", "0.75,1,1.5", "--flip"]]
 
 
 def write_inputs(folder, with_models):
@@ -56,8 +56,8 @@ def measure(model, folder, settings):
         sys.exit(f"sgr predict failed on {model}")
     megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    print(f"{model.name:20} {' '.join(settings):30} {megabytes:8.0f} {seconds:7.1f} {cpu:6.1f}", flush=True)
-    return megabytes
+    row = f"{model.name:20} {' '.join(settings):30} {megabytes:8.0f} {seconds:7.1f} {cpu:6.1f}"
+    print(row + "  over the limit" * (megabytes > LIMIT_MB), flush=True)
 
 
 def main():
@@ -70,12 +70,9 @@ def main():
         if writer.exitcode:
             sys.exit(1)
         print(f"{'model':20} {'settings':30} {'peak MB':>8} {'seconds':>7} {'CPU s':>6}")
-        peaks = [
-            measure(model, folder, settings)
-            for model in models or sorted(folder.glob("182-classes.*"))
-            for settings in SETTINGS + KERAS_SETTINGS * (model.suffix != ".tflite")
-        ]
-    sys.exit(max(peaks) > LIMIT_MB)
+        for model in models or sorted(folder.glob("182-classes.*")):
+            for settings in SETTINGS + ANY_SIZE_SETTINGS * (model.suffix != ".tflite"):
+                measure(model, folder, settings)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """From a photo of any size to an answer, for either task and any model format."""
 
+import itertools
 import math
 import os
 from collections.abc import Iterable, Sequence
@@ -23,6 +24,8 @@ MIN_WINDOW = 16
 # A model with no input size sees photos at their own, up to this many pixels at a time.
 MAX_NATIVE_PIXELS = 2048 * 1024
 NATIVE_WINDOW = (768, 768)
+# For one photo. A model that returns more, many classes at full size, is averaged on a coarser grid.
+_MOST_AVERAGED_SCORES = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -104,15 +107,9 @@ class Predictor:
         batches = [np.stack(batch) for batch in zip(*views, strict=True)]
         if len(batches) == 1 and not self.flip and self._grouping is None:
             return self.scores(batches[0])
-        total = None
-        for batch in batches:
-            for mirrored in (False, True)[: 1 + self.flip]:
-                logits = self.scores(batch[:, :, ::-1] if mirrored else batch)
-                if self.task == "segmentation":
-                    grid = (logits if total is None else total).shape[1:3]
-                    logits = resize_scores(logits[:, :, ::-1] if mirrored else logits, grid)
-                total = softmax(logits) if total is None else np.add(total, softmax(logits), out=total)
-        assert total is not None
+        total = self._probabilities(batches[0], mirrored=False)
+        for batch, mirrored in list(itertools.product(batches, (False, True)[: 1 + self.flip]))[1:]:
+            total += self._probabilities(batch, mirrored, grid=total.shape[1:3])
         if self._grouping is not None:
             total = total @ self._grouping
         return np.log(np.maximum(total, np.finfo(np.float32).tiny, out=total), out=total)
@@ -132,6 +129,14 @@ class Predictor:
             answer = self._back_off.answer(probabilities[None, None], answer[None])
             probabilities = self._back_off.probabilities(probabilities)
         return Prediction(answer.reshape(()), self.names, probabilities)
+
+    def _probabilities(self, batch: np.ndarray, mirrored: bool, grid: tuple[int, ...] = ()) -> np.ndarray:
+        logits = self.scores(batch[:, :, ::-1] if mirrored else batch)
+        if self.task == "classification":
+            return softmax(logits)
+        shrink = min(1, math.sqrt(_MOST_AVERAGED_SCORES / logits[0].size))
+        logits = resize_scores(logits, grid or tuple(math.ceil(side * shrink) for side in logits.shape[1:3]))
+        return softmax(logits[:, :, ::-1] if mirrored else logits)
 
     def _segment(self, photo: np.ndarray) -> np.ndarray:
         scores = self.photo_scores([photo])[0]

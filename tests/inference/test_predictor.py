@@ -59,6 +59,13 @@ def test_scales_and_flips_average_probabilities(colour_model):
     np.testing.assert_allclose(softmax(scores, -1), expected, atol=1e-5)
 
 
+def test_too_many_scores_are_averaged_on_a_coarser_grid(colour_model, monkeypatch):
+    monkeypatch.setattr(predictor, "_MOST_AVERAGED_SCORES", 8 * 12 * 4)
+    model, mask = colour_model(), blocks()
+    scores = load_predictor(model, flip=True).photo_scores([model.colours[mask]])[0]
+    np.testing.assert_array_equal(scores.argmax(-1), mask[::2, ::2])
+
+
 @given(st.integers(1, 200), st.integers(1, 200), st.integers(16, 64), st.integers(16, 64))
 def test_windows_put_every_pixel_back_where_it_was(height, width, window_height, window_width):
     photo = np.arange(height * width).reshape(height, width)
