@@ -50,7 +50,7 @@ def export(
 
     check_choice("--format", format, ("tflite", "savedmodel"))
     check_tflite_options(quantize, input_type, output)
-    tflite_options = {"quantize": quantize, "input_type": input_type, "output": output}
+    tflite_options: dict[str, Any] = {"quantize": quantize, "input_type": input_type, "output": output}
     if format == "savedmodel" and (quantize, input_type, output) != ("none", "float32", "scores"):
         raise InputError("--quantize, --input and --output are for --format tflite.")
     if quantize == "int8" and data is None:

@@ -63,7 +63,8 @@ def _int8_ops(model: FlatModel) -> set[Op]:
     for op in reversed(model.ops):
         if model.has_weights(op) or leads_to_convolution.intersection(op.outputs):
             leads_to_convolution.update(op.inputs)
-    chosen, int8_maps = set(), set()
+    chosen: set[Op] = set()
+    int8_maps: set[int] = set()
     for op in model.ops:
         inputs, output = model.variable_inputs(op), op.outputs[0]
         if output not in leads_to_convolution:
