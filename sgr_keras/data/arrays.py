@@ -90,7 +90,8 @@ def _photos(images: Any) -> list[np.ndarray]:
 
 def from_tf_dataset(train: Any, class_names: Sequence[str], validation: Any = None) -> Dataset:
     """Reads finite `tf.data.Dataset`s of (image, label), batched or not, into memory, once."""
-    return from_arrays(*_drain(train), class_names, None if validation is None else _drain(validation))
+    images, labels = _drain(train)
+    return from_arrays(images, labels, class_names, None if validation is None else _drain(validation))
 
 
 def _drain(dataset: Any) -> tuple[list[np.ndarray], list[np.ndarray]]:
@@ -116,13 +117,15 @@ def cifar100() -> Dataset:
     from sgr_keras.graph import KnowledgeGraph
 
     try:
-        train, test = keras.datasets.cifar100.load_data(label_mode="fine")
+        (train_images, train_labels), (test_images, test_labels) = keras.datasets.cifar100.load_data(
+            label_mode="fine"
+        )
     except Exception as error:  # Keras reports a failed download as a bare Exception
         raise InputError(f"Keras could not fetch CIFAR-100: {error}") from None
     names = KnowledgeGraph.load("cifar100").classes
-    tests = from_arrays(*test, names).splits["train"]
+    tests = from_arrays(test_images, test_labels, names).splits["train"]
     splits = {
-        "train": from_arrays(*train, names).splits["train"],
+        "train": from_arrays(train_images, train_labels, names).splits["train"],
         "test": [replace(sample, name=f"test[{index}]") for index, sample in enumerate(tests)],
     }
     return Dataset("classification", "cifar100", names, splits)

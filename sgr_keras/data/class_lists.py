@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +27,7 @@ _GAP = r"[\s,;:=|]+"
 _ID = r"(?P<value>-?\d{1,9})(?:\.0*)?"
 _RGB = r"""["(\[]*(?P<colour>#[0-9a-fA-F]{6}|\d{1,3}[\s,;]+\d{1,3}[\s,;]+\d{1,3})[")\]]*"""
 _NAME = r"(?P<name>.*?[^\W\d].*?)"
-# The first form that fits most lines is the file's. "name 1" is absent: "zone 1" is a name.
+# The first form that fits most lines is the file's.
 _LINES = [
     re.compile(form)
     for form in (
@@ -36,9 +37,10 @@ _LINES = [
         _NAME + _GAP + _ID + _GAP + _RGB,
         _NAME + _GAP + _RGB + "(?::.*)?",
         _ID + r"(?:\)|\s+-)?" + _GAP + r"(?P<name>\S.*)",
-        _NAME + r"\s*(?:[,;:=|\t]|  )\s*" + _ID,
+        _NAME + _GAP + _ID,
     )
 ]
+_NUMBER_CELL = re.compile(r"(^|[\t;,|])\s*\d[\d.E+]*\s*[\t;,|]|[\t;,|]\s*\d[\d.E+]*$")
 
 
 class Entry(NamedTuple):
@@ -47,11 +49,19 @@ class Entry(NamedTuple):
     colour: int | None = None  # 0xRRGGBB
 
 
+def tidy_name(name: object) -> str:
+    """One spelling for names that differ only in spacing, or in how accents are encoded."""
+    if not isinstance(name, str | int) or not str(name).strip():
+        raise ValueError(f"a class has the name {name!r}")
+    return unicodedata.normalize("NFC", " ".join(str(name).split()))
+
+
 def is_void(name: str) -> bool:
     return name.strip("_ ").casefold() in {"void", "ignore", "ignored", "unlabeled", "unlabelled"}
 
 
 def read_class_list(path: Path) -> list[Entry]:
+    """The classes, in the order of their ids."""
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path} is too large for a class list; the limit is {_MAX_BYTES // 10**6} MB.")
     text = read_text(path)
@@ -69,7 +79,7 @@ def read_class_list(path: Path) -> list[Entry]:
         for value, count in Counter(values).items():
             if count > 1:
                 raise InputError(f"{path} gives the {what} {value} to {count} classes. Each needs its own.")
-    return entries
+    return sorted(entries, key=lambda entry: entry.value)
 
 
 def colour_text(colour: int) -> str:
@@ -77,15 +87,13 @@ def colour_text(colour: int) -> str:
 
 
 def _entry(path: Path, row: dict[str, str], position: int) -> Entry:
-    name = " ".join(row["name"].split())
-    if len(name) > 1 and name[0] == name[-1] and name[0] in "\"'":
-        name = name[1:-1].strip()
     try:
+        name = tidy_name(re.sub(r"""^(["'])(.*)\1$""", r"\2", row["name"].strip()))
         value = float(row.get("value", position))
         colour = row.get("colour")
         if "red" in row:
             colour = f"{row['red']} {row['green']} {row['blue']}"
-        if not name or not value.is_integer() or not -1 <= value <= MAX_VALUE:
+        if not value.is_integer() or not -1 <= value <= MAX_VALUE:
             raise ValueError
         return Entry(name, int(value), None if colour is None else _colour(colour))
     except (ValueError, KeyError):
@@ -98,7 +106,7 @@ def _entry(path: Path, row: dict[str, str], position: int) -> Entry:
 def _colour(text: str) -> int:
     if re.fullmatch("#?[0-9a-fA-F]{6}", text):
         return int(text.lstrip("#"), 16)
-    red, green, blue = map(int, re.split(r"[\s,;]+", text.strip("()[] ")))
+    red, green, blue = (int(part.removesuffix(".0")) for part in re.split(r"[\s,;]+", text.strip("()[] ")))
     return int.from_bytes(bytes([red, green, blue]), "big")
 
 
@@ -150,22 +158,32 @@ def _text_rows(path: Path, text: str) -> list[dict[str, str]]:
     check_class_count(len(lines) - 1)
     if table := _table_rows(path, lines):
         return table
-    lines = [line.rstrip(",;\t ") for line in lines]
+    lines = [re.sub(r'(?<![^,;\t])"([^"]*)"(?![^,;\t])', r"\1", line).rstrip(",;\t ") for line in lines]
     for form in _LINES:
         matches = [form.fullmatch(line) for line in lines]
         if 2 * sum(map(bool, matches)) <= len(lines):
             continue
+        if form is _LINES[-1] and not _names_then_ids(matches):
+            break
         for number, (line, match) in enumerate(zip(lines, matches, strict=True)):
             is_heading = not any(matches[:number]) and len(_by_column(*[re.split(_GAP, line)] * 2)) > 1
-            if not match and not is_heading:
+            if "\t" in match["name"] if match else not is_heading:
                 raise InputError(f"{path}: the line {line!r} is not written like the others. {_FORMS}")
         return [match.groupdict() for match in matches if match]
+    if lines and all(map(_NUMBER_CELL.search, lines)):
+        raise InputError(f"{path}: cannot tell the columns of {lines[0]!r} apart. {_FORMS}")
     # A heading read as a class would shift every id by one.
     if lines and re.fullmatch(
         r".*:|(class|label)[ _]?names?|names?|class(es)?|labels|categories", lines[0], re.I
     ):
         lines = lines[1:]
     return [{"name": line.removeprefix("- ")} for line in lines]
+
+
+def _names_then_ids(matches: list[re.Match[str] | None]) -> bool:
+    """`sky 0, road 1` are names with ids, but `zone 1, zone 2, road` are names."""
+    names = [match["name"] for match in matches if match]
+    return all(matches[1:]) and len(set(names)) == len(names)
 
 
 def _table_rows(path: Path, lines: list[str]) -> list[dict[str, str]]:
@@ -182,9 +200,7 @@ def _table_rows(path: Path, lines: list[str]) -> list[dict[str, str]]:
                 rows.append(_by_column(header, cells))
                 if len(rows[-1]) < len(columns) or any(cells[len(header) :]):
                     raise InputError(f"{path}: the line {body!r} does not fit the header {line!r}.")
-            if len(columns) == 1 and all(
-                re.search(r"(^|[\t;,|])\s*\d+\s*($|[\t;,|])", x) for x in lines[start + 1 :]
-            ):
+            if len(columns) == 1 and all(map(_NUMBER_CELL.search, lines[start + 1 :])):
                 raise InputError(
                     f"{path}: name the column of ids `id`, or those of colours `r`, `g` and `b`."
                 )

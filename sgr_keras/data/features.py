@@ -65,7 +65,7 @@ class FeatureCache:
             maps = tf.nest.flatten(backbone(tf.cast(images, tf.float32), training=False))
             return [tf.cast(tf.clip_by_value(x, kind.min, kind.max), kind) for x in maps]
 
-        self._run = run
+        self._run = run.get_concrete_function()
         probe = self._compute(0, range(1))
         self._layout = [(array.shape[1:], array.dtype) for array in probe]
         self._row_bytes = sum(array.nbytes for array in probe)
@@ -136,7 +136,10 @@ class FeatureCache:
             half = (math.ceil(self.size[0] / 2), math.ceil(self.size[1] / 2))
             images.append(image)
             labels.append(resize_mask(label, half) if label.ndim else label)
-        return [*(x.numpy() for x in self._run(np.stack(images))), np.stack(labels).astype(np.int16)]
+        return [
+            *(x.numpy() for x in self._run(tf.constant(np.stack(images)))),
+            np.stack(labels).astype(np.int16),
+        ]
 
     def _write(self, view: int, file: Any) -> None:
         step = min(64, max(1, _PIXELS_A_BATCH // math.prod(self.size)))

@@ -104,11 +104,15 @@ class ClassTable:
 
     def decode(self, stored: Stored, source: object) -> np.ndarray:
         values = stored.values
+        labels: np.ndarray
         if stored.coloured != self.colours:
             labels = np.full(values.shape, _UNKNOWN, np.int32)
         elif self.colours:
             slots = np.searchsorted(self._known, values).clip(max=len(self._known) - 1)
             labels = np.where(self._known[slots] == values, self._lookup[slots], _UNKNOWN)
+        elif values.dtype == np.uint8 and len(self.names) < 128:  # several times quicker than `take`
+            translated = values.tobytes().translate(self._lookup[:256].astype(np.int8).tobytes())
+            labels = np.frombuffer(translated, np.int8).reshape(values.shape)
         elif values.dtype.kind == "u" and values.itemsize <= 2:
             labels = self._lookup.take(values)
         else:
@@ -116,7 +120,7 @@ class ClassTable:
             labels = self._lookup.take(np.where((wide < -1) | (wide > MAX_VALUE), MAX_VALUE + 1, wide))
         if stored.lossy or labels.min() == _UNKNOWN:
             raise InputError(self._complaint(stored, labels == _UNKNOWN, source))
-        return np.asarray(labels)
+        return np.asarray(labels, np.int32)
 
     def _complaint(self, stored: Stored, unknown: np.ndarray, source: object) -> str:
         values, counts = np.unique(

@@ -27,9 +27,9 @@ def table_for(listing: Listing, masks: Sequence[Readable]) -> tuple[ClassTable, 
     for other, other_entries in others:
         if other_entries != entries:
             raise InputError(f"{origin} and {other} list different classes. Keep one of them.")
-    if colours or sorted(entry.value for entry in entries) != [0, 1]:
+    if colours or [entry.value for entry in entries] != [0, 1]:
         return ClassTable(entries, origin, colours=colours), []
-    return _two_classes(sorted(entries, key=lambda entry: entry.value), origin, masks)
+    return _two_classes(entries, origin, masks)
 
 
 def _show_colours(masks: Sequence[Readable], entries: list[Entry]) -> bool:

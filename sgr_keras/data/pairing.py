@@ -1,11 +1,11 @@
 """Finding each photo's mask and split."""
 
-import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from sgr_keras.data.dataset import Dataset, some
@@ -54,7 +54,8 @@ def _bare(file: PurePosixPath) -> str:
 def _keys(files: Files, by_name_alone: bool) -> list[Callable[[PurePosixPath], Hashable]]:
     """What a photo and its mask have in common, from the strictest reading to the loosest."""
     places = {file: place(file.parts[:-1]) for file in files}
-    shared = len(os.path.commonprefix([where.rest for where in places.values()]))  # such as raw/
+    levels = zip(*{where.rest for where in places.values()}, strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))  # such as raw/
     return [
         lambda file: (places[file].split, places[file].rest, file.stem),
         lambda file: (places[file].split, places[file].rest, _fold(MASK_AFFIX.sub("", file.stem))),
@@ -160,6 +161,8 @@ def _listed_splits(
                 missing.append(f"{file} lists {line!r}, which names {len(found) or 'no'} photos.")
         if split == "test" and missing and not splits[split]:
             result.warnings.append(f"{file} is left out: none of its photos is here.")
+        elif split != "test" and not missing and not splits[split]:
+            result.problems.append(f"{file} lists no photos.")
         else:
             result.problems += missing
     return {split: list(members) for split, members in splits.items() if members}

@@ -50,7 +50,7 @@ def contact_sheet(summary: Summary) -> np.ndarray | None:
     """Photos from every split, evenly spaced. Ignored pixels are hatched."""
     dataset = summary.dataset
     side, columns, most = _GRIDS[dataset.task]
-    tiles = []
+    tiles: list[tuple[str, np.ndarray, np.ndarray, str]] = []
     for number, (split, samples) in enumerate(sorted(dataset.splits.items(), key=lambda item: len(item[1]))):
         count = min(len(samples), (most - len(tiles)) // (len(dataset.splits) - number))
         for index in np.linspace(0, len(samples) - 1, count).astype(int):

@@ -72,6 +72,8 @@ def test_split_lists(folder):
     assert contents(dataset) == {"train": [0, 1], "val": [2]}
     assert dataset.problems == ["val.txt lists 'gone', which names no photos."]
     assert "images/d.jpg" in dataset.warnings[0]
+    folder.text("val.txt", "")
+    assert folder.open().problems == ["val.txt lists no photos."]
 
 
 def test_a_test_split_without_masks_is_left_out(folder):

@@ -216,6 +216,8 @@ def test_npy_masks_are_read_and_never_unpickled(folder):
         ("classes.txt", "sky, traffic light, no"),
         ("classes.txt", "0: sky\n1: traffic light\n2: no"),
         ("classes.txt", "id name\n2 no\n0 sky\n1 traffic light"),
+        ("labels.txt", "no 2\nsky 0\ntraffic light 1"),
+        ("labels.csv", '"0","sky"\n"1","traffic light"\n"2","no"'),
         ("labels.txt", "sky=0\ntraffic light=1\nno=2"),
         ("classes.csv", 'name\n"sky"\n"traffic light"\n"no"\n,,\n'),
         ("classes.csv", "My classes;;\nName;Category;ID\nno;x;2\nsky;x;0\ntraffic light;y;1"),
@@ -254,9 +256,11 @@ def test_names_stay_names(folder, text, expected):
         ("0 sky\n1 road\ncar", "'car' is not written like the others"),
         ("1 2 3 sky\n1 2 3 road", r"colour \(1, 2, 3\)"),
         ("1 2 300 sky\n1 2 3 road", "up to 255"),
+        ("0\tsky\tblue\n1\troad\tgrey", "not written like"),
+        ("1E+00,sky\n2E+00,road", "cannot tell the columns"),
         (names(5001), "limit is 5,000"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_bad_lists_name_the_cause(folder, text, cause):
     with pytest.raises(InputError, match=cause):

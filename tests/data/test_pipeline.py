@@ -176,3 +176,17 @@ def test_an_interrupted_cache_leaves_nothing_to_reuse(backbone, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         FeatureCache(backbone, samples(), SIZE, folder=tmp_path, progress=interrupt)
     assert not [path for path in tmp_path.iterdir() if path.suffix != ".lock"]
+
+
+def test_a_batch_in_which_every_pixel_is_ignored_gives_a_finite_loss(backbone):
+    from sgr_keras import KnowledgeGraph
+    from sgr_keras.models import build_segmenter
+
+    model = build_segmenter(
+        KnowledgeGraph(list("abc"), np.ones((3, 3))), backbone=backbone, width=8, node_dim=8
+    )
+    data = from_arrays([samples(1)[0].image()], [np.full(SIZE, 255)], list("abc")).splits["train"]
+    images, labels = next(iter(batches(data, SIZE, 2, augment=Augmentation())))
+    assert (labels.numpy() == IGNORE).all()
+    assert np.isfinite(model.train_on_batch(images, labels, return_dict=True)["loss"])
+    assert all(np.isfinite(weight).all() for weight in model.get_weights())

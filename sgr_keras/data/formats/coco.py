@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sgr_keras.data.class_lists import is_void
+from sgr_keras.data.class_lists import is_void, tidy_name
 from sgr_keras.data.dataset import IGNORE, Dataset, Sample, check_class_count, some
 from sgr_keras.data.formats.annotations import checked_points, checked_size, expecting, read_json
 from sgr_keras.data.images import Size
@@ -48,14 +48,15 @@ def read(listing: Listing) -> Dataset:
         by_name[picture.name].append(picture)
     photos: dict[tuple[str, PurePosixPath], tuple[Size, list[Region]]] = {}
     first_id: dict[str, int] = {}
-    problems, notes, has_stuff = [], [], False
+    problems: list[str] = []
+    notes, has_stuff = [], False
     for file in files:
         document = read_json(listing.root / file)
         with expecting("COCO JSON", file):
             if split_of(file) == "test" and not document.get("annotations"):
                 notes.append(f"{file} has no annotations and is left out.")
                 continue
-            categories = {item["id"]: str(item["name"]).strip() for item in document["categories"]}
+            categories = {item["id"]: tidy_name(item["name"]) for item in document["categories"]}
             check_class_count(len(categories))
             stuff = _STUFF_OTHER in categories.items()
             has_stuff |= stuff

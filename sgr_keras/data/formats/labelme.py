@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from sgr_keras.data.class_lists import is_void, read_class_list
+from sgr_keras.data.class_lists import is_void, read_class_list, tidy_name
 from sgr_keras.data.dataset import IGNORE, Dataset, Sample, some
 from sgr_keras.data.formats.annotations import checked_points, checked_size, expecting, read_json
 from sgr_keras.data.images import Readable, Size, decode_photo
@@ -91,9 +91,7 @@ def read(listing: Listing) -> Dataset:
 
 
 def _name(label: str) -> str:
-    name = " ".join(label.split())
-    if not name:
-        raise ValueError("a shape has no label")
+    name = tidy_name(label)
     return "background" if name.strip("_").casefold() == "background" else name
 
 
@@ -101,9 +99,7 @@ def _class_names(listing: Listing, labels: set[str]) -> list[str]:
     """Background first, and then the order of labels.txt if there is one, or of the alphabet."""
     names = sorted(labels)
     if listing.class_lists:
-        entries = sorted(
-            read_class_list(listing.root / listing.class_lists[0]), key=lambda entry: entry.value
-        )
+        entries = read_class_list(listing.root / listing.class_lists[0])
         names = [_name(entry.name) for entry in entries]
     return list(dict.fromkeys(["background", *(name for name in names if not is_void(name))]))
 
