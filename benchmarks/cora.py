@@ -1,6 +1,6 @@
 """Node classification: Cora with Kipf and Welling's settings, and Zachary's karate club.
 
-    python benchmarks/cora.py [CORA.NPZ] [--seeds 10] [--peer PYTHON]
+    python benchmarks/cora.py [CORA.NPZ] [--seeds 40] [--peer PYTHON]
 
 PYTHON is an interpreter that has PyTorch Geometric, for cora_pyg.py. Every run is 200 epochs, with no early
 stopping. Its time covers building the model, training and predicting, but not imports.
@@ -24,7 +24,7 @@ HERE = Path(__file__).parent
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cora", nargs="?", default=Path(os.environ.get("SGR_TEST_DATA", "."), "cora.npz"))
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=40)
     parser.add_argument("--peer")
     options = parser.parse_args()
 
@@ -44,11 +44,13 @@ def main():
         f"median {np.median(seconds):.2f} s a run",
         flush=True,
     )
+    tens = [f"{np.mean(accuracies[first : first + 10]):.2f}" for first in range(0, options.seeds, 10)]
+    print(f"  each ten seeds in turn: {', '.join(tens)}", flush=True)
     if options.peer:
         subprocess.run([options.peer, HERE / "cora_pyg.py", options.cora], check=True)
 
     club = runpy.run_path(str(HERE.parent / "examples" / "karate_club.py"))
-    right = [int((club["train"](seed)[2] == club["FACTIONS"]).sum()) for seed in range(options.seeds)]
+    right = [int((club["train"](seed)[2] == club["FACTIONS"]).sum()) for seed in range(10)]
     print(f"Karate club: median {np.median(right):g} of 34; by seed {right}")
 
 

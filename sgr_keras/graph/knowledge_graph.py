@@ -12,7 +12,7 @@ from sgr_keras.files import PathLike, write_text
 from sgr_keras.graph import storage
 from sgr_keras.graph.adjacency import checked_adjacency, is_sparse
 from sgr_keras.graph.limits import MAX_DEPTH, check_node_count
-from sgr_keras.graph.names import NameIndex, listed
+from sgr_keras.graph.names import NameIndex, counted, listed
 
 
 class KnowledgeGraph:
@@ -103,7 +103,8 @@ class KnowledgeGraph:
     def summary(self) -> str:
         edges = np.count_nonzero(np.triu(self._adjacency + self._adjacency.T))
         vectors = "no vectors" if self._embeddings is None else f"vectors of {self._embeddings.shape[1]}"
-        return f"{len(self)} nodes ({len(self._classes)} classes), {edges} edges, {vectors}"
+        nodes, classes = counted(len(self), "node"), counted(len(self._classes), "class", "classes")
+        return f"{nodes} ({classes}), {counted(int(edges), 'edge')}, {vectors}"
 
     def index(self, name: str) -> int:
         """The node with this name: exactly, or else ignoring case and separators."""

@@ -82,6 +82,8 @@ def load_node_labels(path: PathLike, names: list[str]) -> dict[int, str]:
     with _naming(path):
         table = read_table(path, {"labels": (("node", "label"), None)})
         rows = [(str(node), label) for node, label in table.values("node", "label", blank="label") if label]
+        if not rows:
+            raise InputError("No node has a label.")
         spellings = Draft()
         labels: dict[int, str] = {}
         for node, (name, label) in zip(NameIndex(names).require(name for name, _ in rows), rows, strict=True):

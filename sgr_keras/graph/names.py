@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from sgr_keras.errors import InputError, did_you_mean
 
 # Only beside a letter, so that the ids "1-2", "1.2" and "12" stay apart.
-_SEPARATORS = re.compile(r"(?<=[^\W\d_])[\s_\-./]+(?=\w)|(?<=\w)[\s_\-./]+(?=[^\W\d_])")
+_SEPARATORS = re.compile(r"(?<=[^\W\d_])[\s_\-./]+(?=\w)|(?<=\w)[\s_\-./]+(?=[^\W\d_])|(?<=[^\W\d_])\.$")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
 
 def name_key(name: str) -> str:
     """Equal for spellings that differ only in case and separators: `Traffic_Light`, `traffic light`."""
-    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).strip().casefold())
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).strip().strip("_").casefold())
 
 
 def split_words(name: str) -> list[str]:
@@ -31,6 +31,10 @@ def two_word_splits(word: str) -> list[tuple[str, str]]:
     """The ways in which `diningtable` could be two words, the most even first."""
     cuts = range(2, len(word) - 2) if word.isalpha() and len(word) <= 30 else range(0)
     return [(word[:cut], word[cut:]) for cut in sorted(cuts, key=lambda cut: abs(2 * cut - len(word)))]
+
+
+def counted(count: int, one: str, several: str | None = None) -> str:
+    return f"{count} {one if count == 1 else several or one + 's'}"
 
 
 def listed(names: Sequence[str], most: int = 10) -> str:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sgr_keras.errors import InputError
 from sgr_keras.graph.names import NameIndex, split_words, synonyms, two_word_splits
@@ -17,9 +18,9 @@ _VISIBLE |= {10: 0.15, 15: 0.15, 14: 0.1}
 _UNSEEN = 0.02
 _NO_CONCEPT = {"background", "void", "unlabeled", "unlabelled", "ignore", "unknown", "misc", "class"}
 _FILLER = {"other", "stuff", "things", "merged"}
-_COMMON_WORDS = frozenset(
-    "that with from which used having made usually especially other into consisting where some more large "
-    "small various something often part long such typically than like your this have been".split()
+_TELLING_WORD = re.compile(
+    r"\b(?!(?:that|with|from|which|used|having|made|usually|especially|other|into|consisting|where|some|more"
+    r"|large|small|various|something|often|part|long|such|typically|than|like|your|this|have|been)\b)[a-z]{4,}"
 )
 _GENERIC_DEPTH = 4  # Sharing "entity", "physical entity", "object" or "whole" says nothing.
 
@@ -64,10 +65,14 @@ def _candidates(name: str, wordnet: WordNet) -> dict[Synset, float]:
     weights: dict[Synset, float] = defaultdict(float)
     for position, synonym in enumerate(synonyms(name)):
         for form in _lemmas(synonym, wordnet):
+            rest = set(split_words(synonym)[1:]) - set(split_words(form))  # The "tree" of "maple tree".
             for rank, synset in enumerate(wordnet.senses(form), start=1):
                 visible = _UNSEEN / 4 if synset.is_instance else _VISIBLE.get(synset.topic, _UNSEEN)
                 own_name = 1 if synset.words[0].lower() == form else _OTHER_NAME
-                weights[synset] += visible * own_name / rank**_RANK_POWER / (1 + position)
+                said = any(rest.intersection(above.words) for above in wordnet.ancestors(synset))
+                weights[synset] += (
+                    visible * own_name * (_HINT if said else 1) / rank**_RANK_POWER / (1 + position)
+                )
     hints = set(split_words(name.partition("(")[2]))  # As in `bat_(animal)`.
     for synset in weights if hints else ():
         about = [synset.definition, *(word for s in [synset, *wordnet.ancestors(synset)] for word in s.words)]
@@ -78,7 +83,6 @@ def _candidates(name: str, wordnet: WordNet) -> dict[Synset, float]:
 def _lemmas(phrase: str, wordnet: WordNet) -> list[str]:
     """WordNet's entries for the phrase, or else for the longest part of it that is likely its head."""
     words = [word for word in split_words(phrase.split("(")[0] or phrase) if word not in _FILLER]
-    words = [word for word in words if len(word) > 1 and not word.isdecimal()] if len(words) != 2 else words
     if not words or _NO_CONCEPT & set(words):
         return []
     parts = [words[start:] for start in range(len(words))]
@@ -101,12 +105,10 @@ def _is_kind_of(kind: str, head: str, wordnet: WordNet) -> bool:
 
 
 def _features(synset: Synset, wordnet: WordNet) -> dict[int | str, float]:
-    """What a sense can share with another: its ancestors, the nearer the stronger, and its definition's words."""
+    """What a sense can share: its ancestors, the nearer the stronger, and its definition's words."""
     chain = [synset, *wordnet.ancestors(synset)][: -_GENERIC_DEPTH or None]
     features: dict[int | str, float] = {above.offset: _DECAY**steps for steps, above in enumerate(chain)}
-    words = (
-        set(re.findall(r"[a-z]{4,}", " ".join([*synset.words, synset.definition]).lower())) - _COMMON_WORDS
-    )
+    words = set(_TELLING_WORD.findall(" ".join([*synset.words, synset.definition]).lower()))
     return features | {word.removesuffix("s"): _GLOSS / len(words) ** 0.5 for word in sorted(words)}
 
 
@@ -116,7 +118,7 @@ def _beliefs(
     """Each name's senses, weighted by the features they share with what the other names seem to mean."""
     features = {synset: _features(synset, wordnet) for prior in priors for synset in prior}
     # A list that is not alphabetical is usually grouped by theme, so the names on either side say the most.
-    ascending = sum(a.lower() <= b.lower() for a, b in zip(names, names[1:], strict=False))
+    ascending = sum(a.lower() <= b.lower() for a, b in pairwise(names))
     neighbour = 0 if ascending > 0.9 * (len(names) - 1) else _NEIGHBOUR
     beliefs = priors
     for _ in range(3):

@@ -16,11 +16,11 @@ log = logging.getLogger(__name__)
 # The columns that each kind of table needs, then the one that it may have.
 Layout = tuple[tuple[str, ...], str | None]
 _SPELLINGS = {
-    "source": "source from src head node1 nodea sourceid sourcenode u",
-    "target": "target to dst tail node2 nodeb targetid targetnode destination v",
+    "source": "source from src node1 nodea sourceid sourcenode u",
+    "target": "target to dst node2 nodeb targetid targetnode destination v",
     "weight": "weight count value score strength w",
-    "parent": "parent parentname parentid parentclass superclass supercategory group category hypernym coarse",
-    "child": "child childname subclass subcategory class name label node hyponym fine",
+    "parent": "parent parentname parentid parentclass superclass supercategory group category hypernym",
+    "child": "child childname subclass subcategory class name label node hyponym",
     "subject": "subject head source",
     "predicate": "predicate relation relationship",
     "object": "object tail target",
@@ -92,6 +92,8 @@ def read_table(path: PathLike, layouts: Mapping[str, Layout]) -> Table:
     ]
     headers = " or ".join(",".join(needed) for needed, _ in layouts.values())
     _check_width(rows, len(names), f"Found no header ({headers}), and a table without one has")
+    if any(name_key(cell) in _SPELLINGS.keys() - {"object", "id"} for cell in rows[0][1]):
+        raise InputError(f"Line {rows[0][0]} looks like a header, but a header needs {headers}.")
     log.warning("%s has no header, so line %d on is read as %s.", path, rows[0][0], ",".join(names))
     return Table(kind, {name: position for position, name in enumerate(names)}, rows, delimiter)
 

@@ -1,6 +1,7 @@
 """Picks wanted words out of word-vector files in one pass, so that memory follows the words and not the file.
 
-gensim's own readers load every vector, which takes gigabytes for fastText's English files. The tests check these readers against gensim's.
+gensim's own readers load every vector, which takes gigabytes for fastText's English files. The tests
+check these readers against gensim's.
 """
 
 import gzip
@@ -38,14 +39,14 @@ def read_vectors(source: PathLike, words: Collection[str]) -> tuple[dict[str, np
 
     try:
         with path.open("rb") as raw:
-            stream: Any = gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+            stream: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
             start = stream.peek(4)[:4]
             if start == _FASTTEXT_MAGIC:
                 return _fasttext(stream, words)
             if start.startswith((b"\x80", b"PK\x03\x04")):
                 raise ValueError(
-                    "it is a zip archive, to be unpacked first, or a pickle, which could run code and is never "
-                    "opened. Save a gensim model with `save_word2vec_format`"
+                    "it is a zip archive, to be unpacked first, or a pickle, which could run code and is "
+                    "never opened. Save a gensim model with `save_word2vec_format`"
                 )
             vectors: dict[str, np.ndarray] = {}
             for token, vector in _word2vec(stream, wanted):
@@ -78,7 +79,7 @@ def _word(token: bytes) -> str:
 
 
 def _word2vec(stream: IO[bytes], wanted: Wanted) -> Iterator[tuple[bytes, np.ndarray]]:
-    """word2vec's text and binary formats. fastText's .vec is the first, and GloVe's is too, less its header."""
+    """word2vec's binary and text formats. fastText's .vec is the latter, as is GloVe's, less the header."""
     lines = (line for line in iter(partial(stream.readline, _LONGEST_LINE), b"") if not line.isspace())
     first = next(lines, b"").removeprefix(b"\xef\xbb\xbf")
     fields = first.split()

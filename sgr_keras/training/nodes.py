@@ -22,6 +22,15 @@ def sparse_tensor(matrix: Any) -> tf.SparseTensor:
     return tf.SparseTensor(np.column_stack(entries.coords).astype(np.int64), entries.data, entries.shape)
 
 
+class _SparseConvolution(GraphConvolution):
+    """The same layer through TensorFlow's own sparse product, which `keras.ops` lacks and is far faster."""
+
+    def call(self, inputs: Sequence[Any]) -> Any:
+        features, p = inputs
+        product = tf.sparse.sparse_dense_matmul if isinstance(features, tf.SparseTensor) else ops.matmul
+        return self.activation(tf.sparse.sparse_dense_matmul(p, product(features, self.kernel)))
+
+
 class NodeClassifier(keras.Model):
     """Holds one whole graph, and maps node numbers to logits. Compiled, with Kipf and Welling's settings.
 
@@ -60,7 +69,7 @@ class NodeClassifier(keras.Model):
         for depth, (seed_here, units) in enumerate(
             zip(_seeds(seed, len(widths) - 1), widths[1:], strict=True)
         ):
-            layer = GraphConvolution(
+            layer = _SparseConvolution(
                 units,
                 activation=activation if depth < len(hidden) else None,
                 kernel_initializer=keras.initializers.GlorotUniform(seed_here),
@@ -70,7 +79,7 @@ class NodeClassifier(keras.Model):
             self.convolutions.append(layer)
         self.built = True
         self.compile(
-            optimizer=keras.optimizers.Adam(0.01),
+            optimizer=keras.optimizers.Adam(0.01, epsilon=1e-8),
             loss=keras.losses.SparseCategoricalCrossentropy(from_logits=True),
             metrics=["accuracy"],
             jit_compile=False,
