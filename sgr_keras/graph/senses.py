@@ -86,7 +86,7 @@ def _lemmas(phrase: str, wordnet: WordNet) -> list[str]:
     if not words or _NO_CONCEPT & set(words):
         return []
     parts = [words[start:] for start in range(len(words))]
-    if len(words) == 2 and _is_kind_of(*words, wordnet):  # A "maple tree" is a maple.
+    if len(words) == 2 and _is_kind_of(words[0], words[1], wordnet):  # A "maple tree" is a maple.
         parts.insert(1, words[:1])
     if len(words) == 1:
         splits = [split for split in two_word_splits(words[0]) if len(split[1]) > 3]

@@ -65,14 +65,15 @@ def graph_figure(graph: KnowledgeGraph) -> Figure:
         if row.parent
     ]
     axes.add_collection(LineCollection(branches, colors="0.65", linewidths=0.8, zorder=1))
-    axes.scatter(
-        *layout.at(np.arange(len(rows)), np.array([row.depth for row in rows])).T, s=22, c=colours, zorder=2
-    )
+    slots, depths = np.arange(len(rows)), np.array(layout.depths)
+    dots, labels = layout.at(slots, depths), layout.at(slots, depths + 0.5)
+    axes.scatter(dots[:, 0], dots[:, 1], s=22, c=colours, zorder=2)
     for position, row in enumerate(rows):
         angle = layout.angle(position)
         upside_down = not -90 <= angle <= 90
         axes.text(
-            *layout.at(np.array([position]), np.array([row.depth + 0.5]))[0],
+            labels[position, 0],
+            labels[position, 1],
             plot_text(row.name, _LONGEST_NAME),
             rotation=angle + 180 * upside_down,
             rotation_mode="anchor",

@@ -42,6 +42,8 @@ class NodeClassifier(keras.Model):
         hidden: the width of each layer before the last.
     """
 
+    steps_per_execution: int
+
     def __init__(
         self,
         adjacency: Any,
