@@ -19,7 +19,6 @@ class Activity:
     low: np.ndarray
     high: np.ndarray
     mean: np.ndarray
-    square: np.ndarray  # The mean square.
     pixels: np.ndarray  # A random sample, [pixels, channels].
 
     @property
@@ -31,13 +30,7 @@ class Activity:
         return replace(self, low=np.maximum(self.low, floor), pixels=np.maximum(self.pixels, floor))
 
     def scaled(self, factors: np.ndarray) -> "Activity":
-        return Activity(
-            self.low * factors,
-            self.high * factors,
-            self.mean * factors,
-            self.square * factors**2,
-            self.pixels * factors,
-        )
+        return Activity(*(values * factors for values in (self.low, self.high, self.mean, self.pixels)))
 
 
 def observe(model: FlatModel, photos: Sequence[np.ndarray]) -> dict[int, Activity]:
@@ -55,15 +48,14 @@ def observe(model: FlatModel, photos: Sequence[np.ndarray]) -> dict[int, Activit
             rows = rows.reshape(-1, rows.shape[-1])
             count = min(len(rows), -(-SAMPLED_VALUES // (rows.shape[1] * len(photos))))
             sample = rows[random.choice(len(rows), count, replace=False)]
-            square = np.einsum("pc,pc->c", rows, rows) / len(rows)
-            seen[tensor].append((rows.min(0), rows.max(0), rows.mean(0), square, sample))
+            seen[tensor].append((rows.min(0), rows.max(0), rows.mean(0), sample))
     activities = {}
     for tensor in tensors:
-        lows, highs, means, squares, samples = zip(*seen.pop(tensor), strict=True)
-        if not np.isfinite(squares).all():
+        lows, highs, means, samples = zip(*seen.pop(tensor), strict=True)
+        if not np.isfinite(means).all():
             raise InputError(f"The model gives NaN or infinity at {model.name(tensor).split(';')[0]}.")
         activities[tensor] = Activity(
-            np.min(lows, 0), np.max(highs, 0), np.mean(means, 0), np.mean(squares, 0), np.concatenate(samples)
+            np.min(lows, 0), np.max(highs, 0), np.mean(means, 0), np.concatenate(samples)
         )
     return activities
 

@@ -23,7 +23,6 @@ _CHANNELWISE = {
     "RESIZE_NEAREST_NEIGHBOR",
 }
 MAX_GAIN = 32.0  # A channel that is nearly silent on the calibration photos may not be on others.
-ALPHA = [0.5, 1.0]
 
 
 def equalize(model: FlatModel, activities: dict[int, Activity]) -> None:
@@ -73,7 +72,8 @@ def _rescale(model: FlatModel, group: set[int], activities: dict[int, Activity])
     widest = max(float(reach.max()), 1e-12)
     factors = widest / np.maximum(reach, widest / MAX_GAIN)
     # A reader that mixes channels has one weight scale for them all, so it shares the unevenness.
-    factors = factors ** ALPHA[all(model.kind(op) == "DEPTHWISE_CONV_2D" for op in readers)]
+    if any(model.kind(op) != "DEPTHWISE_CONV_2D" for op in readers):
+        factors = np.sqrt(factors)
     for op in readers:
         op.inputs[1] = model.add_constant(model.value(op.inputs[1]) / factors)
     for op in layers:

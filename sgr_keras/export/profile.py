@@ -12,7 +12,7 @@ import psutil
 from ai_edge_litert.interpreter import Interpreter
 
 from sgr_keras.errors import InputError
-from sgr_keras.export.flatbuffer import FlatModel
+from sgr_keras.export.flatbuffer import FlatModel, Op
 from sgr_keras.export.runtime import SavedModel, start_interpreter
 
 WARM_UP_RUNS = 3
@@ -95,16 +95,24 @@ def time_by_op(content: bytes, threads: int) -> list[OpTime]:
     """Times each op as a file of its own, since LiteRT's Python interface has no profiler."""
     model = FlatModel(content)
     live = model.from_photo()
-    widening = {op.outputs[0]: op for op in model.ops if op.outputs[0] not in live}
+    # These cost nothing in the whole file: XNNPACK widens weights as it loads, and pads as it convolves.
+    free = {
+        op.outputs[0]: op for op in model.ops if op.outputs[0] not in live or _pads_convolution(model, op)
+    }
     times = []
     for op in model.ops:
-        if op.outputs[0] in live:
-            ops = [*(widening[tensor] for tensor in op.inputs if tensor in widening), op]
-            alone = model.part(ops, sorted(live.intersection(op.inputs)), op.outputs)
+        if op.outputs[0] not in free:
+            ops = [*(free[tensor] for tensor in op.inputs if tensor in free), op]
+            inputs = {tensor for part in ops for tensor in part.inputs} & (live - free.keys())
+            alone = model.part(ops, sorted(inputs), op.outputs)
             ms = np.median(time_ms(ready_interpreter(alone, threads).invoke, RUNS_AN_OP))
             layer = model.name(op.outputs[0]).split(";")[0].rsplit("/", 1)[0]
             times.append(OpTime(model.kind(op), layer, float(ms)))
     return times
+
+
+def _pads_convolution(model: FlatModel, op: Op) -> bool:
+    return model.kind(op) == "PAD" and all("CONV" in model.kind(r) for r in model.consumers(op.outputs[0]))
 
 
 def resident_mb() -> float:

@@ -37,7 +37,8 @@ def to_dynamic(model: FlatModel) -> None:
     for op in model.ops:
         if model.has_weights(op) and model.kind(op) != "DEPTHWISE_CONV_2D":
             kernel = op.inputs[1]
-            if model.dtype(kernel) == "float32" and model.value(kernel).size >= MIN_WEIGHTS:
+            large = model.dtype(kernel) == "float32" and model.value(kernel).size >= MIN_WEIGHTS
+            if large and not _is_stem(model, op):
                 _round_kernel(model, op)
 
 
@@ -82,7 +83,12 @@ def _int8_ops(model: FlatModel) -> set[Op]:
 
 def _starts_int8(model: FlatModel, layer: Op) -> bool:
     reads, writes = model.shape(layer.inputs[0])[-1], model.shape(layer.outputs[0])[-1]
-    return model.is_map(layer.inputs[0]) and reads > 3 and max(reads, writes) > NARROW
+    return model.is_map(layer.inputs[0]) and not _is_stem(model, layer) and max(reads, writes) > NARROW
+
+
+def _is_stem(model: FlatModel, layer: Op) -> bool:
+    """The layer that reads the photo finds faint edges on bright ground, which rounding would drown."""
+    return model.shape(layer.inputs[0])[-1] == 3
 
 
 def _round_kernel(

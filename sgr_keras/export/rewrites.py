@@ -27,6 +27,26 @@ def fold_constants(model: FlatModel) -> None:
     model.ops = kept
 
 
+def fuse_normalisation(model: FlatModel) -> None:
+    """Makes `photo * a + b` one 1 × 1 convolution. XNNPACK's MUL and ADD are slow on three channels."""
+    if list(map(model.kind, model.ops[:2])) != ["MUL", "ADD"]:
+        return
+    times, plus = model.ops[:2]
+    (photo, gain), (product, offset) = times.inputs, plus.inputs
+    chained = (
+        [photo] == model.graph.inputs and [product] == times.outputs and model.consumers(product) == [plus]
+    )
+    by_channel = all(model.is_constant(t) and math.prod(model.shape(t)[:-1]) == 1 for t in (gain, offset))
+    if not chained or not by_channel or times.builtinOptions.fusedActivationFunction:
+        return
+    gains, offsets = (np.broadcast_to(model.value(tensor).ravel(), 3) for tensor in (gain, offset))
+    options = schema.Conv2DOptionsT()
+    options.strideH = options.strideW = 1
+    options.fusedActivationFunction = plus.builtinOptions.fusedActivationFunction
+    weights = map(model.add_constant, (np.diag(gains).reshape(3, 1, 1, 3), offsets))
+    model.ops[:2] = [model.new_op("CONV_2D", [photo, *weights], plus.outputs[0], options)]
+
+
 def suit_gpu_delegate(model: FlatModel) -> None:
     _straighten_products(model)
     _flatten_products(model)

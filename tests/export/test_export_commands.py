@@ -42,7 +42,7 @@ def test_export_says_when_its_photos_are_generated(sgr_cli, files, tmp_path):
         ("model.keras", ["--quantize", "int8"], "needs --data"),
         ("model.keras", ["--quantize", "flaot16"], "Did you mean 'float16'"),
         ("model.keras", ["--format", "savedmodel", "--quantize", "dynamic"], "for --format tflite"),
-        ("model.keras", ["--size", "big"], "HEIGHTxWIDTH"),
+        ("model.keras", ["--size", "big"], "height x width"),
         ("none.tflite", [], "already exported"),
         ("missing", [], "no model at"),
     ],

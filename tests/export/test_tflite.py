@@ -25,6 +25,7 @@ def test_file_is_fit_for_a_phone(files, name):
     content = (files / f"{name}.tflite").read_bytes()
     model = FlatModel(content)
     assert gpu_problems(content) == []
+    assert "CONV_2D" in map(model.kind, model.ops[:2]), "the normalisation is not fused"
     assert all(op.outputs[0] in model.from_photo() for op in model.ops)
     assert xnnpack_partitions(ready_interpreter(content, 1)) == 1
 
@@ -64,6 +65,23 @@ def test_own_model(own_model, scenes, tmp_path, options):
     report = export_tflite(model, tmp_path / "m.tflite")
     np.testing.assert_allclose(TFLiteModel(report.path)(photos), model(photos), atol=2e-3, rtol=1e-3)
     assert report.gpu_problems == []
+
+
+def test_own_u_net_in_int8(graph, scenes, tmp_path):
+    keras.utils.set_random_seed(0)
+    layers, photo = keras.layers, keras.Input((32, 48, 3))
+    fine = layers.Conv2D(24, 3, padding="same", activation="relu")(
+        layers.Rescaling([0.01, 0.02, 0.03], -2)(photo)
+    )
+    x = layers.Conv2D(32, 3, padding="same", activation="relu6")(layers.MaxPooling2D()(fine))
+    x = layers.Conv2D(32, 3, padding="same", groups=4)(layers.BatchNormalization()(x))
+    x = layers.DepthwiseConv2D(3, padding="same", depth_multiplier=2, dilation_rate=2)(x)
+    x = layers.Conv2DTranspose(24, 2, 2)(sgr.layers.SymbolicGraphReasoning(graph, node_dim=8)(x))
+    x = layers.Conv2D(24, 3, padding="same", activation="relu")(layers.Concatenate()([x, fine]))
+    model, photos = keras.Model(photo, layers.Conv2D(3, 1)(x)), scenes[0][16:].astype("float32")
+    path = export_tflite(model, tmp_path / "m.tflite", quantize="int8", calibration=scenes[0][:16]).path
+    expected = model(photos)
+    assert np.linalg.norm(TFLiteModel(path)(photos) - expected) < 0.03 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
