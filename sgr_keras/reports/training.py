@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -48,9 +49,12 @@ def curves(rows: Sequence[Mapping[str, str]], kept_epoch: int) -> Figure:
 def confusion(counts: Mapping[str, Mapping[str, int]]) -> Figure:
     """`counts[labelled][predicted]`, with each row drawn as shares of its total."""
     totals = {name: sum(row.values()) for name, row in counts.items()}
-    most_wrong = set(
-        sorted(counts, key=lambda name: counts[name].get(name, 0) - totals[name])[:MOST_CLASSES_DRAWN]
-    )
+    mistakes = Counter(dict.fromkeys(counts, 0))
+    for labelled, row in counts.items():
+        for predicted, count in row.items():
+            if predicted != labelled:
+                mistakes.update({labelled: count, predicted: count})
+    most_wrong = dict(mistakes.most_common(MOST_CLASSES_DRAWN))
     names = [name for name in counts if name in most_wrong]
     shares = np.array(
         [[100 * counts[row].get(name, 0) / (totals[row] or np.nan) for name in names] for row in names]
@@ -67,8 +71,8 @@ def confusion(counts: Mapping[str, Mapping[str, int]]) -> Figure:
     part = f": the {len(names)} of {len(counts)} classes with most mistakes" * (len(names) < len(counts))
     axes.set(xlabel="Predicted", ylabel="Labelled", title=f"Validation{part}")
     if len(names) <= MOST_CLASSES_NUMBERED:
-        for row, column in np.argwhere(shares > 0.5):
-            share = shares[row, column]
+        for line, column in np.argwhere(shares > 0.5):
+            share = shares[line, column]
             colour = "white" if share > 55 else "black"
-            axes.text(column, row, f"{share:.0f}", ha="center", va="center", fontsize=8, color=colour)
+            axes.text(column, line, f"{share:.0f}", ha="center", va="center", fontsize=8, color=colour)
     return figure

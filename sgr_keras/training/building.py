@@ -1,5 +1,6 @@
 """From settings to a model."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -11,7 +12,7 @@ from sgr_keras.inference import locate_model
 from sgr_keras.training.folder import SETTINGS
 from sgr_keras.training.settings import Settings
 
-_BUILDERS = {
+_BUILDERS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "segmentation": (models.build_segmenter, ("decoder", "output_stride")),
     "classification": (models.build_classifier, ("sgr_layers",)),
 }

@@ -22,9 +22,7 @@ class Progress:
     epoch_loss: float = 0.0  # summed over the steps of this epoch so far
     seconds: float = 0.0
     history: list[dict[str, Any]] = field(default_factory=list)  # a row for each finished epoch
-    best_score: float = -1.0
     kept_epoch: int = 0
-    validations_since_best: int = 0
 
 
 @dataclass

@@ -45,7 +45,7 @@ class Feed:
         self._forward: Any = None
 
     def batches(self, start_step: int, shard: tuple[int, int]) -> tf.data.Dataset:
-        order = {"seed": self.seed, "start_step": start_step, "shard": shard}
+        order: dict[str, Any] = {"seed": self.seed, "start_step": start_step, "shard": shard}
         return batches(self.samples, self.size, self.phase.batch_size, augment=self.augment, **order)
 
     def validate(self, scorer: Scorer) -> Scorer:
@@ -64,10 +64,9 @@ class Feed:
         if self._forward is None:
             # One trace serves the last, smaller batch too.
             signature = tf.nest.map_structure(lambda x: tf.TensorSpec((None, *x.shape[1:])), batch)
-            self._forward = tf.function(
-                lambda x: self.network(x, training=False), input_signature=[signature], autograph=False
-            )
-        return self._forward(batch).numpy()
+            forward = tf.function(lambda x: self.network(x, training=False), autograph=False)
+            self._forward = forward.get_concrete_function(signature)
+        return self._forward(tf.nest.map_structure(tf.constant, batch)).numpy()
 
 
 class FeatureFeed(Feed):

@@ -63,7 +63,8 @@ class Log:
         row = history[-1]
         self._write(history, new=[row])
         line = f"Epoch {row['epoch']}/{epochs} ({row['phase']}): loss {row['loss']:.4f}"
-        scores = [f", validation {name} {row[key]:.1%}" for key, name in HEADLINES.values() if row.get(key)]
+        scored = [(name, row[key]) for key, name in HEADLINES.values() if row.get(key) is not None]
+        scores = [f", validation {name} {score:.1%}" for name, score in scored]
         if scores or row["epoch"] == 1 or row["seconds"] - history[-2]["seconds"] > 2:
             self.say(line + "".join(scores))
 

@@ -89,7 +89,7 @@ class Loop:
                     self._run_phase(name, phase, feed, stop)
                 self.load_kept_weights()
                 self.progress.phases_done += 1
-                self.progress.step = self.progress.validations_since_best = 0
+                self.progress.step = 0
         scorer = self.new_scorer()
         scorer.load_state(dict(zip(scorer.state(), self.arrays["kept_scores"], strict=True)))
         return scorer
@@ -119,7 +119,7 @@ class Loop:
                 epoch_ended = progress.step % phase.steps_per_epoch == 0
                 if epoch_ended:
                     self._end_epoch(name, phase, feed, stepper)
-                if progress.step == steps or progress.validations_since_best == phase.patience:
+                if progress.step == steps or (epoch_ended and self._has_stalled(name, phase)):
                     break
                 if stopping or self._checkpoint_is_due(epoch_ended):
                     self._save_checkpoint(name, stepper)
@@ -139,13 +139,9 @@ class Loop:
                 weights = self._finite_weights(name)
                 scorer = feed.validate(self.new_scorer())
             score = scorer.headline
-            progress.validations_since_best += 1
-            if score > progress.best_score:
-                progress.validations_since_best = 0
-            if score >= progress.best_score or self.settings.keep == "last":
+            if score >= max(self._scores(), default=0) or self.settings.keep == "last":
                 progress.kept_epoch = len(progress.history) + 1
                 self.arrays.update(kept_weights=weights, kept_scores=list(scorer.state().values()))
-            progress.best_score = max(score, progress.best_score)
         progress.seconds = time.monotonic() - self._began
         progress.history.append(
             {
@@ -159,6 +155,16 @@ class Loop:
         )
         progress.epoch_loss = 0.0
         self.log.epoch(progress.history, sum(each.epochs for _, each in self.settings.phases()))
+
+    def _scores(self, name: str | None = None) -> list[float]:
+        """The validation scores so far, of one phase or of all."""
+        key, _ = HEADLINES[self.model.task]
+        rows = self.progress.history
+        return [row[key] for row in rows if row[key] is not None and name in (None, row["phase"])]
+
+    def _has_stalled(self, name: str, phase: Phase) -> bool:
+        scores = self._scores(name)
+        return bool(phase.patience and scores and len(scores[np.argmax(scores) + 1 :]) >= phase.patience)
 
     def _checkpoint_is_due(self, epoch_ended: bool) -> bool:
         waited = time.monotonic() - self._saved_at

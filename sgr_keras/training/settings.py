@@ -17,6 +17,7 @@ from sgr_keras.files import PathLike, read_text
 from sgr_keras.sizes import parse_size
 
 LONGEST_RECIPE = 100_000
+LONGEST_SIDE = 4096
 PHASES = ("frozen", "finetune")
 
 
@@ -24,7 +25,7 @@ def _height_and_width(size: Any) -> Any:
     return parse_size(str(size), "size") if isinstance(size, str | int) else size
 
 
-Side = Annotated[int, Field(ge=8, le=4096)]
+Side = Annotated[int, Field(ge=8, le=LONGEST_SIDE)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(_height_and_width)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -42,7 +43,7 @@ class Phase(_Strict):
     batch_size: PositiveInt = 8  # over all devices together
     optimizer: Literal["adamw", "sgd"] = "adamw"  # with cosine and polynomial decay respectively
     learning_rate: PositiveFloat = 2e-3
-    weight_decay: float = Field(1e-2, ge=0)
+    weight_decay: float = Field(default=1e-2, ge=0)
     warmup: Share = 0.05  # of the phase's steps
     average: Share = 0.0  # momentum of a moving average of the weights; 0 for none
     validate_every: PositiveInt | None = None  # epochs; the last one is always validated
@@ -90,7 +91,7 @@ SMALLEST_SIDE = 32
 class Settings(_Strict):
     """A recipe. Whatever is left out gets a default that suits the data and the machine."""
 
-    version: int = Field(1, ge=1, le=1)
+    version: int = Field(default=1, ge=1, le=1)
     graph: str | None = None
     init: str | None = None
     backbone: str = "mobilenetv3_large"
@@ -104,14 +105,14 @@ class Settings(_Strict):
     size: Size | None = None
     train_images: PositiveInt | None = None  # in all for segmentation; of each class for classification
     balance_classes: bool = True
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     epochs: PositiveInt | None = None  # in all, shared between the phases in proportion
     frozen: Frozen = Frozen()
     finetune: Finetune = Finetune()
     keep: Literal["best", "last"] = "best"
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] | None = None
     xla: bool = False
-    checkpoint_seconds: float = Field(60, ge=0)
+    checkpoint_seconds: float = Field(default=60, ge=0)
 
     def __init__(self, /, **values: Any) -> None:
         try:
@@ -198,11 +199,9 @@ def _share_epochs(values: dict[str, Any]) -> None:
 def _default_size(task: str, photo_size: tuple[int, int], pretrained: bool) -> tuple[int, ...]:
     pixels = math.prod(photo_size)
     wanted = min(max(pixels, pretrained * FEWEST_PIXELS_PRETRAINED[task]), MOST_PIXELS[task])
-    if wanted == pixels:
-        return tuple(max(side, SMALLEST_SIDE) for side in photo_size)
-    return tuple(
-        max(16 * round(side * math.sqrt(wanted / pixels) / 16), SMALLEST_SIDE) for side in photo_size
-    )
+    scaled = (16 * round(side * math.sqrt(wanted / pixels) / 16) for side in photo_size)
+    sides = photo_size if wanted == pixels else scaled
+    return tuple(min(max(side, SMALLEST_SIDE), LONGEST_SIDE) for side in sides)
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -236,7 +235,11 @@ def parse_yaml(text: str) -> Any:
     try:
         return yaml.load(text, _TextLoader)
     except yaml.YAMLError as error:
-        raise InputError(f"This is not valid YAML: {' '.join(str(error).split())}") from None
+        mark = getattr(error, "problem_mark", None)
+        where = f"Line {mark.line + 1}" if mark else "This"
+        raise InputError(
+            f"{where} is not valid YAML: {getattr(error, 'problem', 'a control character')}."
+        ) from None
     except RecursionError:
         raise InputError("This is nested too deeply to be a recipe.") from None
 

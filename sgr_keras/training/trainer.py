@@ -85,7 +85,14 @@ def train(
     with team.lost_workers_explained(), ExitStack() as until_the_end:
         run = _Run(data, settings, graph, team, folder, Log(folder, quiet or not team.is_chief))
         run.open(until_the_end, overwrite)
-        return run.train(backbone)
+        try:
+            return run.train(backbone)
+        except OSError as error:
+            if folder is None:
+                raise
+            kept = (folder / files.CHECKPOINT).exists()
+            advice = " Its last checkpoint is kept, and the same command resumes from it." * kept
+            raise InputError(f"Cannot write the run in {out}: {error.strerror or error}.{advice}") from error
 
 
 class _Run:
@@ -166,22 +173,23 @@ class _Run:
             self.model.set_weights(weights)
             feed = Feed(self.model, self.data, self.samples, plain, plain.finetune, self.team)
             scorer = feed.validate(new_scorer())
-        progress, path = loop.progress, self.folder and self.folder.path
+        progress, path = loop.progress, self.folder.path if self.folder else None
         result = Result(self.model, self.settings, scorer, progress.history, progress.kept_epoch, path)
         self.team.from_chief(lambda: self._finish(result))
         return result
 
     def _identity(self) -> dict[str, Any]:
         """What must not change between a run and its resumption."""
-        graph = (
-            self.given_graph and hashlib.sha256(json.dumps(self.given_graph.to_dict()).encode()).hexdigest()
-        )
+        graph = "built from the data"
+        if self.given_graph is not None:
+            digest = hashlib.sha256(json.dumps(self.given_graph.to_dict()).encode()).hexdigest()
+            graph = f"{self.given_graph.summary()}, digest {digest[:12]}"
         photos = {f"{split} photos": len(samples) for split, samples in self.data.dataset.splits.items()}
         settings = self.settings.model_dump(mode="json", exclude={"graph", "checkpoint_seconds"})
         return settings | {
             "init": self.settings.init and Path(self.settings.init).resolve().name,
             "weights": Path(self.settings.weights).name,
-            "graph": f"{self.given_graph.summary()}, digest {graph[:8]}" if graph else "built from the data",
+            "graph": graph,
             "data": photos
             | {"classes": self.class_names, "digest of photos and labels": self.data.fingerprint},
         }
@@ -273,6 +281,6 @@ class _Run:
 
 def _by_name(counts: np.ndarray, names: Sequence[str]) -> dict[str, dict[str, int]]:
     return {
-        name: {names[column]: int(row[column]) for column in np.flatnonzero(row)}
+        name: {names[column]: int(row[column]) for column in np.flatnonzero(row).tolist()}
         for name, row in zip(names, counts, strict=True)
     }
