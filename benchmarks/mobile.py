@@ -120,6 +120,10 @@ def main():
     for threads in ms:
         share = sgr_share(default, contents["default"], threads)
         print(f"SGR's share of the op times, {threads} thread(s): {share:.1%}")
+        if arguments.kerashub:
+            print(
+                f"  int8 is {ms[threads]['kerashub'] / ms[threads]['int8']:.1f}x as fast as KerasHub's float32"
+            )
 
 
 if __name__ == "__main__":
