@@ -121,9 +121,7 @@ def main():
         share = sgr_share(default, contents["default"], threads)
         print(f"SGR's share of the op times, {threads} thread(s): {share:.1%}")
         if arguments.kerashub:
-            print(
-                f"  int8 is {ms[threads]['kerashub'] / ms[threads]['int8']:.1f}x as fast as KerasHub's float32"
-            )
+            print(f"  int8 is {ms[threads]['kerashub'] / ms[threads]['int8']:.1f}x as fast as KerasHub")
 
 
 if __name__ == "__main__":
