@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
@@ -11,6 +12,25 @@ from rich.console import Console
 # Markup and emoji codes are off because class names and paths are the user's text.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+
+@contextmanager
+def progress_bar(
+    title: str, total: int, done: int = 0, hidden: bool = False
+) -> Iterator[Callable[[int], None]]:
+    """Yields a function that advances the bar. It shows only in a terminal."""
+    from rich import progress
+
+    columns = (
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(
+        *columns, console=err, transient=True, disable=hidden or not err.is_terminal
+    ) as bars:
+        yield partial(bars.advance, bars.add_task(title, total=total, completed=done))
 
 
 @contextmanager

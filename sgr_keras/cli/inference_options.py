@@ -1,14 +1,10 @@
 """What `sgr evaluate` and `sgr predict` share."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sgr_keras.console import err
 from sgr_keras.errors import InputError
 from sgr_keras.sizes import parse_size
 
@@ -30,12 +26,3 @@ def predictor_settings(scales: str, flip: bool, window: str | None, level: int |
         raise InputError(f"`--scales` must be numbers, such as 0.75,1,1.25; got {scales!r}.") from None
     size = None if window is None else parse_size(window, "--window")
     return {"scales": numbers, "flip": flip, "window": size, "level": level}
-
-
-@contextmanager
-def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields a function that advances the bar. It shows only in a terminal."""
-    from rich.progress import Progress
-
-    with Progress(console=err, transient=True, disable=not err.is_terminal) as progress:
-        yield partial(progress.advance, progress.add_task(description, total=total))

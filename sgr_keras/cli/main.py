@@ -1,5 +1,6 @@
 """Entry point: lists the commands and turns bad input into a short message."""
 
+import io
 import os
 import sys
 
@@ -10,7 +11,9 @@ from sgr_keras.cli import benchmark, compare, demo, evaluate, explain, export, g
 from sgr_keras.console import err, out
 from sgr_keras.errors import InputError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 for command in (
     demo.demo,
     inspect.inspect,
@@ -36,6 +39,8 @@ def options(version: bool = typer.Option(False, "--version", help="Print the ver
 
 def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every terminal can show every class name.
     try:
         app(prog_name="sgr")
     except (InputError, OSError) as error:

@@ -12,9 +12,8 @@ from sgr_keras.cli.inference_options import (
     Scales,
     Window,
     predictor_settings,
-    progress_bar,
 )
-from sgr_keras.console import err, out
+from sgr_keras.console import err, out, progress_bar
 from sgr_keras.errors import InputError
 
 _FAILURES_SHOWN = 10

@@ -2,35 +2,27 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
+from sgr_keras.cli import training_options as options
 from sgr_keras.console import err, native_logs_hidden, out
-from sgr_keras.errors import InputError
 
 
 def train(
-    data: Annotated[str, Argument(metavar="DATA", help="A data set's folder, or cifar100.")],
+    data: options.Data,
     run: Annotated[Path, Option("--out", metavar="RUN", help="The folder to write.")] = Path(
         "saved_models/run"
     ),
-    graph: Annotated[
-        str | None, Option(help="A graph file or built-in name. [default: made from the data]")
-    ] = None,
-    config: Annotated[Path | None, Option(help="A YAML recipe. Other options override it.")] = None,
-    backbone: Annotated[
-        str | None, Option(help="mobilenetv3_large (default) or _small; resnet18, 50 or 101; densenet100.")
-    ] = None,
-    weights: Annotated[
-        str | None, Option(help="imagenet (default), none, or a timm .safetensors file.")
-    ] = None,
+    graph: options.Graph = None,
+    config: options.Config = None,
+    backbone: options.Backbone = None,
+    weights: options.Weights = None,
     variant: Annotated[str | None, Option(help="default, paper, or none for no SGR layer.")] = None,
-    size: Annotated[
-        str | None, Option(metavar="HxW", help="Resize photos to this. [default: from the data]")
-    ] = None,
-    epochs: Annotated[int | None, Option(help="Epochs in all, shared between the phases that run.")] = None,
+    size: options.Size = None,
+    epochs: options.Epochs = None,
     finetune: Annotated[
         bool | None, Option(help="After the head, train the backbone too. [default: only with a GPU]")
     ] = None,
@@ -39,14 +31,9 @@ def train(
     init: Annotated[
         str | None, Option(metavar="RUN", help="Start from this run, matching nodes by name.")
     ] = None,
-    changes: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Any recipe setting, as in frozen.views=4."),
-    ] = None,
-    data_format: Annotated[
-        str | None, Option("--format", help="The data's format. [default: detected]")
-    ] = None,
-    cache: Annotated[Path | None, Option(help="Keep frozen features in this folder, for later runs.")] = None,
+    changes: options.Changes = None,
+    data_format: options.Format = None,
+    cache: options.Cache = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run that is in RUN.")] = False,
     quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
 ) -> None:
@@ -54,16 +41,13 @@ def train(
     from sgr_keras import training
     from sgr_keras.data import open_dataset
     from sgr_keras.training.folder import MODEL, RunFolder
-    from sgr_keras.training.settings import PHASES, Settings
 
     model = {"graph": graph, "init": init, "backbone": backbone, "weights": weights, "variant": variant}
-    flags = model | {"size": size, "epochs": epochs, "seed": seed}
-    settings = (Settings.load(config) if config else Settings()).updated(
-        {key: value for key, value in flags.items() if value is not None},
-        {phase: {"batch_size": batch_size} for phase in PHASES if batch_size is not None},
-        {} if finetune is None else {"finetune": {"enabled": finetune}},
-        *map(_parse_change, changes or ()),
-    )
+    phases = {
+        "frozen": {"batch_size": batch_size},
+        "finetune": {"batch_size": batch_size, "enabled": finetune},
+    }
+    settings = options.settings(config, changes, **model, **phases, size=size, epochs=epochs, seed=seed)
     if "TF_CONFIG" not in os.environ:  # Otherwise the chief decides, and tells the other workers.
         RunFolder(run).check(overwrite)
     prepared = training.prepare(open_dataset(data, data_format), cache)
@@ -84,13 +68,3 @@ def train(
         out.print(f"Validation, with the weights of epoch {result.kept_epoch}:")
         print_scores(result.metrics)
         out.print(f"Saved {run / MODEL}")
-
-
-def _parse_change(text: str) -> dict[str, Any]:
-    from sgr_keras.training.settings import parse_yaml
-
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"--set takes KEY=VALUE, such as frozen.views=4; got {text!r}.")
-    section, _, name = key.strip().partition(".")
-    return {section: {name: parse_yaml(value)} if name else parse_yaml(value)}

@@ -1,24 +1,39 @@
 """Concept presence: is each node's concept in the image?"""
 
 import keras
+import numpy as np
 from keras import ops
 
-from sgr_keras.layers.base import GraphLayer, Shape, Tensor
+from sgr_keras.layers.base import GraphLayer, Shape, Tensor, mix_rows
 from sgr_keras.layers.recording import record
 
 
 @keras.saving.register_keras_serializable(package="sgr_keras")
 class ConceptPresence(GraphLayer):
-    """From node features, [B, M, D], to the logit that each node's concept is in the image, [B, M]."""
+    """From node features, [B, M, D], to the logit that each node's concept is in the image, [B, M].
+
+    A node judges from its own features and the mean of its parents'. A parent has pooled the whole region
+    that its children compete for, so "boots" gets to look at all the footwear.
+    """
 
     def build(self, input_shape: Shape) -> None:
-        width = self.check_nodes(input_shape)
-        initializer = keras.initializers.RandomNormal(stddev=0.01)
-        self.kernel = self.add_rows("kernel", self.graph.names, width, initializer)
-        self.bias = self.add_rows("bias", self.graph.names, 1, "zeros")
+        graph, width = self.graph, self.check_nodes(input_shape)
+        self.kernel = self.add_rows(
+            "kernel", graph.names, width, keras.initializers.RandomNormal(stddev=0.01)
+        )
+        self.bias = self.add_rows("bias", graph.names, 1, "zeros")
+        if graph.parents:
+            self.parent_kernel = self.add_rows("parent_kernel", graph.names, width, "zeros")
+            self._parents = np.zeros_like(graph.adjacency)
+            for child, parents in graph.parents.items():
+                self._parents[graph.index(child), graph.indices(parents)] = 1 / len(parents)
 
     def call(self, nodes: Tensor) -> Tensor:
-        logits = ops.sum(ops.cast(nodes, self.variable_dtype) * self.kernel, axis=-1) + self.bias[:, 0]
+        nodes = ops.cast(nodes, self.variable_dtype)
+        evidence = nodes * self.kernel
+        if self.graph.parents:
+            evidence += mix_rows(self._parents, nodes) * self.parent_kernel
+        logits = ops.sum(evidence, axis=-1) + self.bias[:, 0]
         record("presence", self, logits)
         return logits
 

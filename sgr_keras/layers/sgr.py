@@ -57,7 +57,7 @@ class SymbolicGraphReasoning(GraphLayer):
         self.propagation, self.normalization, self.depth = propagation, normalization, int(depth)
 
     def build(self, input_shape: Shape) -> None:
-        self.check_pixels(input_shape)
+        self.input_spec = keras.InputSpec(min_ndim=3, axes={-1: self.check_pixels(input_shape)})
         nodes = (input_shape[0], len(self.graph), self.node_dim)
         self.voting.build(input_shape)
         self.reasoning.build(nodes)

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 
 import keras
-from keras import ops
 
 from sgr_keras.errors import InputError, check_choice, check_positive_int
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.layers.base import VARIANTS, as_graph
-from sgr_keras.layers.sgr import SymbolicGraphReasoning
+from sgr_keras.layers.base import as_graph
 from sgr_keras.models.backbones import build_backbone
 from sgr_keras.models.blocks import ConvNorm, ResizeLike, Tensor
 from sgr_keras.models.decoders import DECODERS
+from sgr_keras.models.heads import Context
 from sgr_keras.models.losses import LabelLoss
 from sgr_keras.models.model import SGRModel
 
 Size = tuple[int, int]
+_FEWEST_CHANNELS_TO_DROP = 256  # A narrow backbone has none to spare.
 
 
 def build_segmenter(
@@ -24,20 +24,35 @@ def build_segmenter(
     class_names: Sequence[str] | None = None,
     backbone: str | keras.Model = "mobilenetv3_large",
     weights: str | None = "imagenet",
-    output_stride: int = 16,
+    output_stride: int | None = None,
     decoder: str = "light",
     variant: str = "default",
     width: int | None = None,
     node_dim: int | None = None,
     input_size: Size | None = None,
 ) -> SGRModel:
-    """A compiled model from photos (RGB, 0-255, any size) to logits at the same size."""
+    """A compiled model from photos (RGB, 0-255, any size) to logits at the same size.
+
+    Args:
+        class_names: what label ids mean, matched to nodes by name. By default, `graph.classes`.
+        backbone: a name in `BACKBONES`, or a Keras model from such photos to feature maps, finest first.
+        weights: for a named backbone, "imagenet", None, or the path of a timm `.safetensors` file.
+        output_stride: 8, 16 or 32. By default 32 for the light decoder and 16 for the others.
+        decoder: "light", "aspp", "deeplabv3plus" or "lraspp".
+        variant: "default", "paper", or "none" for the baseline without SGR.
+        width, node_dim: channels at the SGR layer, and features for each node. By default the decoder's.
+        input_size: the (height, width) that inference and export resize photos to.
+    """
     check_choice("decoder", decoder, DECODERS)
     design = DECODERS[decoder]
-    context = _Context(graph, class_names, variant, node_dim, stand_in=not design.has_context)
-    encoder = _encoder(backbone, weights, output_stride, design.levels)
+    context = Context(_for_classes(graph, class_names), variant, node_dim, stand_in=decoder == "light")
+    output_stride = design.output_stride if output_stride is None else output_stride
+    levels = design.levels(len(context.graph.classes))
+    encoder = _encoder(backbone, weights, output_stride, levels)
     features = [keras.Input(feature.shape[1:]) for feature in encoder.outputs]
-    x = design.build(features, _width(width, design.width), context, output_stride)
+    x = design.build(
+        [*features[:-1], _regularised(features[-1])], _width(width, design.width), context, output_stride
+    )
     head = keras.Model(features, context.logits(x), name="head")
     photo = keras.Input(encoder.inputs[0].shape[1:], name="photo")
     logits = ResizeLike(dtype="float32", name="upsample")([head(keras.tree.flatten(encoder(photo))), photo])
@@ -56,12 +71,16 @@ def build_classifier(
     sgr_layers: int = 1,
     input_size: Size | None = None,
 ) -> SGRModel:
-    """A compiled model from photos (RGB, 0-255, any size) to one logit for each class."""
+    """A compiled model from photos (RGB, 0-255, any size) to one logit for each class.
+
+    The backbone's last features go through a 1 × 1 convolution, `sgr_layers` SGR layers and global pooling.
+    The other arguments are those of `build_segmenter`.
+    """
     check_positive_int("sgr_layers", sgr_layers)
-    context = _Context(graph, class_names, variant, node_dim, stand_in=True)
+    context = Context(_for_classes(graph, class_names), variant, node_dim, stand_in=True)
     encoder = _encoder(backbone, weights, 32, (0,))
     features = [keras.Input(encoder.outputs[0].shape[1:])]
-    x = ConvNorm(_width(width, 256), name="top")(features[0])
+    x = ConvNorm(_width(width, 256), name="top")(_regularised(features[0]))
     for _ in range(sgr_layers):
         x = context(x)
     head = keras.Model(features, context.logits(keras.layers.GlobalAveragePooling2D()(x)), name="head")
@@ -69,42 +88,14 @@ def build_classifier(
     return _compiled(photo, head(keras.tree.flatten(encoder(photo))), "classifier", context.graph, input_size)
 
 
-class _Context:
-    def __init__(
-        self,
-        graph: KnowledgeGraph,
-        class_names: Sequence[str] | None,
-        variant: str,
-        node_dim: int | None,
-        stand_in: bool,
-    ) -> None:
-        check_choice("variant", variant, (*VARIANTS, "none"))
-        self.graph = as_graph(graph) if class_names is None else as_graph(graph).subgraph(class_names)
-        self.variant, self.node_dim, self.stand_in = variant, node_dim, stand_in
-        self.presence: Tensor = None
-        self.count = 0
+def _for_classes(graph: KnowledgeGraph, class_names: Sequence[str] | None) -> KnowledgeGraph:
+    graph = as_graph(graph)
+    return graph if class_names is None or list(class_names) == graph.classes else graph.subgraph(class_names)
 
-    def __call__(self, x: Tensor) -> Tensor:
-        self.count += 1
-        if self.variant == "none":
-            return x
-        with_presence = self.variant == "default"
-        y = SymbolicGraphReasoning(
-            self.graph,
-            self.node_dim or x.shape[-1],
-            self.variant,
-            return_presence=with_presence,
-            name=f"sgr_{self.count}",
-        )(x)
-        y, self.presence = y if with_presence else (y, None)
-        return y
 
-    def logits(self, x: Tensor) -> Tensor:
-        logits = keras.layers.Dense(len(self.graph.classes), dtype="float32", name="logits")(x)
-        if self.presence is None:
-            return logits
-        prior = ops.log(ops.sigmoid(self.presence[:, : len(self.graph.classes)]) + 1e-4)
-        return logits + ops.reshape(prior, (-1, *[1] * (len(x.shape) - 2), logits.shape[-1]))
+def _regularised(x: Tensor) -> Tensor:
+    """Drops channels. Otherwise a head learns a few hundred photos by heart, presence most of all."""
+    return keras.layers.SpatialDropout2D(0.3)(x) if x.shape[-1] >= _FEWEST_CHANNELS_TO_DROP else x
 
 
 def _width(width: int | None, default: int) -> int:
@@ -123,7 +114,7 @@ def _encoder(
         if any(len(feature.shape) != 4 for feature in features):
             raise InputError(
                 "`backbone` must give feature maps, [batch, height, width, channels], finest first; "
-                f"got {[feature.shape for feature in features]}. Leave its classifier off (include_top=False)."
+                f"got {[feature.shape for feature in features]}. Leave out its top, the classifier."
             )
     else:
         built = build_backbone(backbone, weights, output_stride)
@@ -135,6 +126,10 @@ def _encoder(
 def _compiled(photo: Tensor, logits: Tensor, name: str, graph: KnowledgeGraph, size: Size | None) -> SGRModel:
     if size is None and all(photo.shape[1:3]):
         size = photo.shape[1:3]
+    if size is not None and (not isinstance(size, Sequence) or len(size) != 2):
+        raise InputError(f"`input_size` must be (height, width); got {size!r}.")
+    for side in size or ():
+        check_positive_int("input_size", side)
     model = SGRModel(photo, logits, name, graph=graph, input_size=size)
-    model.compile(optimizer=keras.optimizers.AdamW(1e-3), loss=LabelLoss())
+    model.compile(optimizer=keras.optimizers.AdamW(2e-3), loss=LabelLoss())
     return model

@@ -1,6 +1,6 @@
 """Decoders: from a backbone's feature maps to the features that are classified.
 
-Each calls `context` once, on its coarsest features. That is where SGR goes.
+Each calls `context` once, on coarse features. That is where SGR goes.
 """
 
 from collections.abc import Callable, Sequence
@@ -75,16 +75,22 @@ def _lraspp(features: Sequence[Tensor], width: int, context: Context, output_str
     return keras.layers.Concatenate()([ResizeLike()([x, features[0]]), features[0]])
 
 
+def _light_levels(class_count: int) -> tuple[int, ...]:
+    # The stage at stride 4 has 32 channels: too few for many classes, and scores there are costly.
+    return (3, 2, 1, 0) if class_count <= 32 else (2, 1, 0)
+
+
 class Decoder(NamedTuple):
     build: Callable[[Sequence[Tensor], int, Context, int], Tensor]
-    levels: tuple[int, ...]  # The feature maps that it reads, counted back from the backbone's last.
+    # For a number of classes, the feature maps that it reads, counted back from the backbone's last.
+    levels: Callable[[int], tuple[int, ...]]
     width: int
-    has_context: bool  # If so, the baseline is the published decoder, with nothing in SGR's place.
+    output_stride: int
 
 
 DECODERS = {
-    "light": Decoder(_light, (3, 2, 1, 0), 128, False),
-    "aspp": Decoder(_aspp, (0,), 256, True),
-    "deeplabv3plus": Decoder(_deeplabv3plus, (3, 0), 256, True),
-    "lraspp": Decoder(_lraspp, (2, 0), 128, True),
+    "light": Decoder(_light, _light_levels, 128, 32),
+    "aspp": Decoder(_aspp, lambda _: (0,), 256, 16),
+    "deeplabv3plus": Decoder(_deeplabv3plus, lambda _: (3, 0), 256, 16),
+    "lraspp": Decoder(_lraspp, lambda _: (2, 0), 128, 16),
 }

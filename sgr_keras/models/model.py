@@ -13,6 +13,7 @@ from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
 from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.layers.base import GraphLayer, Tensor, as_graph
+from sgr_keras.layers.presence import ConceptPresence
 from sgr_keras.layers.recording import Record, recording
 from sgr_keras.models.losses import LabelLoss, PresenceLoss, class_ids
 
@@ -74,6 +75,18 @@ class SGRModel(keras.Model):
             features = keras.tree.flatten(self.backbone(inputs))
         return SGRModel(inputs, self.head(list(features)), name="scores", **self._labels())
 
+    def compile(self, optimizer: Any = "adamw", loss: Any = None, **kwargs: Any) -> None:
+        """The loss is a `LabelLoss` unless given, and with the default SGR it gains the graph's groups."""
+        loss = LabelLoss() if loss is None else loss
+        if isinstance(loss, LabelLoss) and loss.groups is None and graph_layers(self, ConceptPresence):
+            loss = loss.replace(groups=sibling_groups(self.graph, self._class_names))
+        super().compile(optimizer=optimizer, loss=loss, **kwargs)
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        # Keras restores no optimizer for a model that has a `compile` of its own.
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.optimizer.build(self.trainable_variables)
+
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Tensor:
         with recording() as records:
             outputs = super().call(inputs, training=training, mask=mask)
@@ -107,7 +120,7 @@ class SGRModel(keras.Model):
             logits = ops.take(logits, [candidates.index(node) for node in nodes], axis=-1)
         if self.task == "classification":
             logits = ops.mean(logits, axis=tuple(range(1, len(logits.shape) - 1)))
-        label_loss = self.loss if isinstance(self.loss, LabelLoss) else LabelLoss()
+        label_loss = LabelLoss(getattr(self.loss, "class_counts", None), plain=True)
         return VOTE_LOSS_WEIGHT * label_loss(labels, logits, sample_weight)
 
     def _labels(self) -> dict[str, Any]:
@@ -118,9 +131,17 @@ class SGRModel(keras.Model):
         return super().get_config() | self._labels() | stored
 
 
-def graph_layers(model: keras.Layer) -> list[GraphLayer]:
+def graph_layers(model: keras.Layer, kind: type[GraphLayer] = GraphLayer) -> list[GraphLayer]:
     """Every layer with a graph, at any depth."""
-    return [layer for layer in model._flatten_layers() if isinstance(layer, GraphLayer)]
+    return [layer for layer in model._flatten_layers() if isinstance(layer, kind)]
+
+
+def sibling_groups(graph: KnowledgeGraph, class_names: Sequence[str]) -> list[int] | None:
+    """For each class, a number that it shares with the classes of the same first parent. None if none do."""
+    names, parents, numbers = graph.names, graph.parents, dict[str, int]()
+    classes = [names[node] for node in graph.indices(class_names)]
+    groups = [numbers.setdefault(parents.get(name, (name,))[0], len(numbers)) for name in classes]
+    return groups if 1 < len(numbers) < len(groups) else None
 
 
 def supervise(model: keras.Model, class_names: Sequence[str] | None = None) -> SGRModel:

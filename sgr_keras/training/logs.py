@@ -3,13 +3,12 @@
 import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import tensorflow as tf
-from rich import progress
 
-from sgr_keras.console import err
+from sgr_keras.console import err, progress_bar
 from sgr_keras.files import write_text
 from sgr_keras.training.folder import LOG, TENSORBOARD, RunFolder
 
@@ -26,19 +25,8 @@ class Log:
         if not self.quiet:
             err.print(sentence)
 
-    @contextmanager
-    def bar(self, title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
-        """Yields a function that advances a progress bar."""
-        columns = (
-            progress.TextColumn("{task.description}"),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TimeRemainingColumn(),
-        )
-        hidden = self.quiet or not err.is_terminal
-        with progress.Progress(*columns, console=err, transient=True, disable=hidden) as bars:
-            task = bars.add_task(title, total=total, completed=done)
-            yield lambda count: bars.advance(task, count)
+    def bar(self, title: str, total: int, done: int = 0) -> AbstractContextManager[Callable[[int], None]]:
+        return progress_bar(title, total, done, hidden=self.quiet)
 
     @contextmanager
     def files(self, history: Sequence[Row]) -> Iterator[None]:

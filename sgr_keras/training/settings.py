@@ -61,14 +61,15 @@ class Phase(_Strict):
 class Frozen(Phase):
     """The head alone, on features that are computed once."""
 
+    learning_rate: PositiveFloat = 8e-3
     views: PositiveInt = 2  # of each photo: plain, flipped, then randomly augmented
 
 
 class Finetune(Phase):
     """The whole model, on photos."""
 
-    learning_rate: PositiveFloat = 1e-3
-    backbone_rate: PositiveFloat = 0.2  # times `learning_rate`
+    learning_rate: PositiveFloat = 3e-3
+    backbone_rate: PositiveFloat = 0.07  # times `learning_rate`
     crop: Size | None = None
     freeze_batch_norm: bool = True  # the backbone's
     freeze_layers: NonNegativeInt = 0  # the backbone's first so many that have weights
@@ -76,11 +77,11 @@ class Finetune(Phase):
 
 # The fields above are the defaults for segmentation from pretrained weights. These differ from them.
 FOR_CLASSIFICATION = {
-    "frozen": {"batch_size": 64, "scale": (1.0, 1.25)},
+    "frozen": {"batch_size": 64, "learning_rate": 3e-3, "scale": (1.0, 1.25)},
     "finetune": {"batch_size": 32, "scale": (1.0, 1.25)},
 }
 FROM_SCRATCH = {"finetune": {"learning_rate": 2e-3, "backbone_rate": 1.0, "freeze_batch_norm": False}}
-EPOCHS = {"frozen": 20, "finetune": 30}
+EPOCHS = {"frozen": 12, "finetune": 30}
 FEWEST_STEPS = 300  # A small data set gets more epochs, to reach this.
 VALIDATIONS = 5  # in a phase
 MOST_PIXELS = {"segmentation": 384 * 512, "classification": 224 * 224}

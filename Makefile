@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Without cached bytecode, every import of TensorFlow takes several times as long.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install demo test lint test-garden
+
+install: .venv/installed
+
+.venv/installed: requirements.txt pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -r requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@
+
+demo: install
+	$(BIN)/sgr demo
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Model Garden pins an older TensorFlow, so it gets an environment of its own.
+.venv-garden/installed: pyproject.toml
+	test -x .venv-garden/bin/python || $(PYTHON) -m venv .venv-garden
+	.venv-garden/bin/python -m ensurepip
+	.venv-garden/bin/python -m pip install --quiet --editable ".[garden]" pytest hypothesis
+	touch $@
+
+test-garden: .venv-garden/installed
+	.venv-garden/bin/python -m pytest tests/garden

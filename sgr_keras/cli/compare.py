@@ -1,0 +1,44 @@
+"""`sgr compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from sgr_keras.cli import training_options as options
+from sgr_keras.console import err, native_logs_hidden, out
+from sgr_keras.files import write_text
+
+
+def compare(
+    data: options.Data,
+    folder: Annotated[Path, Option("--out", help="Where the results go.")] = Path("saved_models/comparison"),
+    seeds: Annotated[int, Option(min=1, max=100, help="Runs of each model.")] = 3,
+    graph: options.Graph = None,
+    config: options.Config = None,
+    backbone: options.Backbone = None,
+    weights: options.Weights = None,
+    size: options.Size = None,
+    epochs: options.Epochs = None,
+    changes: options.Changes = None,
+    data_format: options.Format = None,
+    cache: options.Cache = None,
+) -> None:
+    """Find out whether the graph helps on your data. The same command resumes."""
+    from sgr_keras import training
+    from sgr_keras.data import open_dataset
+    from sgr_keras.reports.comparison import comparison_page, print_comparison
+    from sgr_keras.training.compare import compare as run_trials
+
+    settings = options.settings(
+        config, changes, graph=graph, backbone=backbone, weights=weights, size=size, epochs=epochs
+    )
+    prepared = training.prepare(open_dataset(data, data_format), cache)
+    for warning in prepared.summary.warnings:
+        err.print(f"Warning: {warning}")
+    with native_logs_hidden():
+        training.default_strategy()
+    comparison = run_trials(prepared, settings, folder, seeds, err.print)
+    print_comparison(comparison)
+    write_text(folder / "report.html", comparison_page(comparison, Path(data).absolute().name))
+    out.print(f"Saved {folder / 'report.html'}")

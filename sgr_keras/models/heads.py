@@ -1,0 +1,74 @@
+"""The two ends of a head that know about the graph: the context block and the class logits."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from sgr_keras.errors import check_choice
+from sgr_keras.graph import KnowledgeGraph
+from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor
+from sgr_keras.layers.sgr import SymbolicGraphReasoning
+
+# Presence is surer of the training photos than of new ones, so it counts for less than the pixels' evidence.
+_PRESENCE_WEIGHT = 0.5
+
+
+@keras.saving.register_keras_serializable(package="sgr_keras")
+class ClassLogits(GraphLayer):
+    """Float32 logits of the graph's classes. With `presence`, [B, M], absent classes are marked down."""
+
+    def build(self, x_shape: Shape) -> None:
+        self.kernel = self.add_rows("kernel", self.graph.classes, x_shape[-1], "glorot_uniform")
+        self.bias = self.add_rows("bias", self.graph.classes, 1, "zeros")
+
+    def call(self, x: Tensor, presence: Tensor = None) -> Tensor:
+        logits = ops.add(ops.matmul(ops.cast(x, "float32"), ops.transpose(self.kernel)), self.bias[:, 0])
+        if presence is None:
+            return logits
+        # A product and a plain log, because mobile GPUs have neither gather nor log-sigmoid.
+        pick_classes = np.eye(len(self.graph), dtype="float32")[:, self.graph.indices(self.graph.classes)]
+        prior = _PRESENCE_WEIGHT * ops.log(ops.sigmoid(ops.matmul(presence, pick_classes)) + 1e-4)
+        return logits + ops.reshape(prior, (-1, *[1] * (len(x.shape) - 2), pick_classes.shape[1]))
+
+    def compute_output_spec(self, x: Tensor, presence: Any = None) -> Tensor:
+        return keras.KerasTensor((*x.shape[:-1], len(self.graph.classes)), "float32")
+
+
+class Context:
+    """Adds a context block each time that it is called, and then makes the logits.
+
+    With `variant="none"` and `stand_in`, the block is a graph-free one of about SGR's cost.
+    """
+
+    def __init__(self, graph: KnowledgeGraph, variant: str, node_dim: int | None, stand_in: bool) -> None:
+        check_choice("variant", variant, (*VARIANTS, "none"))
+        self.graph, self.variant, self.node_dim, self.stand_in = graph, variant, node_dim, stand_in
+        self.presence: Tensor = None
+        self.count = 0
+
+    def __call__(self, x: Tensor) -> Tensor:
+        self.count += 1
+        if self.variant == "none":
+            return _pooled_context(x, f"context_{self.count}") if self.stand_in else x
+        node_dim = x.shape[-1] if self.node_dim is None else self.node_dim
+        with_presence = self.variant == "default"
+        y = SymbolicGraphReasoning(
+            self.graph, node_dim, self.variant, return_presence=with_presence, name=f"sgr_{self.count}"
+        )(x)
+        y, self.presence = y if with_presence else (y, None)
+        return y
+
+    def logits(self, x: Tensor) -> Tensor:
+        return ClassLogits(self.graph, name="logits")(x, presence=self.presence)
+
+
+def _pooled_context(x: Tensor, name: str) -> Tensor:
+    """A residual two-layer network on each pixel, which also sees the mean of the whole image."""
+    width = x.shape[-1]
+    pooled = keras.layers.GlobalAveragePooling2D(keepdims=True)(x)
+    own = keras.layers.Conv2D(width, 1, name=f"{name}_pixel")(x)
+    whole = keras.layers.Conv2D(width, 1, use_bias=False, name=f"{name}_image")(pooled)
+    hidden = keras.layers.ReLU()(keras.layers.Add()([own, whole]))
+    return keras.layers.Add()([x, keras.layers.Conv2D(width, 1, name=f"{name}_out")(hidden)])

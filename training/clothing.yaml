@@ -1,0 +1,3 @@
+# Clothing Co-Parsing on frozen features, for `sgr train` and `sgr compare`. These are the defaults, pinned.
+# The graph is the default too: the built-in `clothing` hierarchy, plus edges from the training masks.
+frozen: {epochs: 12, batch_size: 8, learning_rate: 8e-3, validate_every: 12}
