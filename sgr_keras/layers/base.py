@@ -63,7 +63,7 @@ class GraphLayer(keras.layers.Layer):
     def add_matrix(self, name: str, shape: Shape, initializer: Any = "glorot_uniform") -> keras.Variable:
         return self.add_weight(name=name, shape=shape, initializer=initializer, autocast=False)
 
-    def add_rows(self, name: str, names: list[str], width: int, initializer: Any) -> keras.Variable:
+    def add_rows(self, name: str, names: list[str], width: int | None, initializer: Any) -> keras.Variable:
         self.row_names[name] = names
         return self.add_matrix(name, (len(names), width), initializer)
 

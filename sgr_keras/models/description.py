@@ -4,6 +4,7 @@ from typing import Any
 
 import keras
 
+from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.models.model import SGRModel, graph_layers
 
 DESCRIPTION_VERSION = 1
@@ -16,6 +17,7 @@ def describe(model: keras.Model) -> dict[str, Any]:
     outputs, and numbers otherwise.
     """
     input_shape, output_shape = model.inputs[0].shape, model.outputs[0].shape
+    graph: KnowledgeGraph | None
     if isinstance(model, SGRModel):
         graph, names, size = model.graph, model.class_names, model.input_size
     else:

@@ -10,6 +10,7 @@ from sgr_keras.errors import check_choice
 from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor
 from sgr_keras.layers.sgr import SymbolicGraphReasoning
+from sgr_keras.models.blocks import ConvNorm
 
 # Presence is surer of the training photos than of new ones, so it counts for less than the pixels' evidence.
 _PRESENCE_WEIGHT = 0.5
@@ -51,7 +52,7 @@ class Context:
     def __call__(self, x: Tensor) -> Tensor:
         self.count += 1
         if self.variant == "none":
-            return _pooled_context(x, f"context_{self.count}") if self.stand_in else x
+            return _local_context(x, f"context_{self.count}") if self.stand_in else x
         node_dim = x.shape[-1] if self.node_dim is None else self.node_dim
         with_presence = self.variant == "default"
         y = SymbolicGraphReasoning(
@@ -64,11 +65,8 @@ class Context:
         return ClassLogits(self.graph, name="logits")(x, presence=self.presence)
 
 
-def _pooled_context(x: Tensor, name: str) -> Tensor:
-    """A residual two-layer network on each pixel, which also sees the mean of the whole image."""
-    width = x.shape[-1]
-    pooled = keras.layers.GlobalAveragePooling2D(keepdims=True)(x)
-    own = keras.layers.Conv2D(width, 1, name=f"{name}_pixel")(x)
-    whole = keras.layers.Conv2D(width, 1, use_bias=False, name=f"{name}_image")(pooled)
-    hidden = keras.layers.ReLU()(keras.layers.Add()([own, whole]))
-    return keras.layers.Add()([x, keras.layers.Conv2D(width, 1, name=f"{name}_out")(hidden)])
+def _local_context(x: Tensor, name: str) -> Tensor:
+    """A residual separable convolution. A block that saw the image's mean overfitted, and scored lower."""
+    hidden = ConvNorm(None, 3, name=f"{name}_depthwise")(x)
+    update = keras.layers.Conv2D(x.shape[-1], 1, kernel_initializer="zeros", name=f"{name}_out")(hidden)
+    return keras.layers.Add()([x, update])

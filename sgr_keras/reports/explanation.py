@@ -39,7 +39,7 @@ def explanation_figure(explanation: "Explanation", photo: np.ndarray) -> Figure:
         max(3.0, 1.3 + 0.24 * len(nodes)),
     ]
     figure = Figure(figsize=(13, sum(heights)), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=heights)
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=heights)[:, 0]
     top.suptitle("Where each concept got its votes")
     tiles = top.subplots(rows, _COLUMNS, squeeze=False).ravel()
     for tile in tiles:

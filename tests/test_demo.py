@@ -1,0 +1,23 @@
+import json
+import subprocess
+import sys
+
+from PIL import Image
+
+
+def test_the_demo_shows_sgr_telling_look_alikes_apart(tmp_path, sgr_cli):
+    done = sgr_cli("demo", "--out", tmp_path)
+    assert done.returncode == 0 and "generated" in done.stdout
+    assert json.loads((tmp_path / "with-sgr/metrics.json").read_text())["miou"] > 0.75
+    assert Image.open(tmp_path / "demo.png").width > 500
+
+
+def test_the_demo_leaves_other_files_alone(tmp_path, sgr_cli):
+    (tmp_path / "model.tflite").write_text("mine")
+    assert sgr_cli("demo", "--out", tmp_path).returncode == 2
+    assert (tmp_path / "model.tflite").read_text() == "mine"
+
+
+def test_the_command_line_starts_without_heavy_imports():
+    script = "import sys, sgr_keras.cli.main; assert not {'keras', 'tensorflow', 'numpy'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)

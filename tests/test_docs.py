@@ -1,0 +1,52 @@
+"""Runs each page's Python examples, in order, in a folder that holds the files that they name."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import sgr_keras as sgr
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("saved_models/camvid/*.md")]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def users_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "tests/fixtures/version-1/run", "run")
+    for kind in ("images", "masks"):
+        Path("photos", kind).mkdir(parents=True)
+    Path("photos/classes.txt").write_text("sky\nroad\ncar\n")
+    random = np.random.default_rng(0)
+    for index in range(10):
+        mask = random.integers(3, size=(2, 3), dtype=np.uint8).repeat(16, 0).repeat(16, 1)
+        photo = 150 * np.eye(3)[mask] + random.integers(100, size=(32, 48, 3))
+        Image.fromarray(photo.astype(np.uint8)).save(f"photos/images/{index}.jpg")
+        Image.fromarray(mask).save(f"photos/masks/{index}.png")
+    shutil.copy("photos/images/0.jpg", "street.jpg")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_the_examples_run(page, users_folder):
+    exec(compile("\n".join(examples(page)), page.name, "exec"), {})
+
+
+def test_links_lead_somewhere():
+    links = [
+        (page, link) for page in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))
+    ]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("recipe", sorted(ROOT.glob("training/*.yaml")), ids=lambda recipe: recipe.name)
+def test_each_recipe_reads(recipe):
+    assert sgr.training.Settings.load(recipe).given()
