@@ -42,8 +42,9 @@ def test_a_batch_of_ignored_pixels_has_zero_loss():
 
 def test_presence_marks_down_the_class_of_the_same_name():
     model = build_segmenter(GRAPH, backbone=backbone(), width=16)
+    model.head.get_layer("logits").kernel.assign(np.zeros((3, 16)))
     model.head.get_layer("sgr_1").presence.bias.assign([[9.0], [9.0], [-20.0], [9.0]])
-    np.testing.assert_allclose(np.mean(model(PHOTOS), axis=(0, 1, 2)), [0, 0.5 * np.log(1e-4), 0], atol=0.2)
+    np.testing.assert_allclose(np.mean(model(PHOTOS), axis=(0, 1, 2)), [0, 0.5 * np.log(1e-4), 0], atol=0.01)
 
 
 def test_only_the_default_variant_gets_the_graph_in_its_loss():
