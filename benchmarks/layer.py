@@ -54,7 +54,8 @@ def baseline(graph, width, tiled):
 
 
 def training_step(form, shape, nodes):
-    graph, x = random_graph(nodes), tf.random.normal(shape)
+    graph = sgr.KnowledgeGraph.load(nodes) if isinstance(nodes, str) else random_graph(nodes)
+    x = tf.random.normal(shape)
     if form in ("tiled", "attention"):
         call, weights = baseline(graph, shape[-1], form == "tiled")
     else:
@@ -101,7 +102,7 @@ def main():
         return
     for form in ("default", "paper"):
         subprocess.run([sys.executable, __file__, "--memory", form], check=True)
-    for case in (LARGE, SMALL):
+    for case in ((LARGE[0], "coco-stuff"), LARGE, SMALL):
         forms = [training_step(form, *case) for form in ("default", "attention", "paper")]
         default, attention, paper = milliseconds(forms, 40)
         (tiled,) = milliseconds([training_step("tiled", *case)], 2)
