@@ -86,6 +86,27 @@ class ResizeLike(keras.layers.Layer):
         return (*input_shapes[1][:3], input_shapes[0][-1])
 
 
+@keras.saving.register_keras_serializable(package="sgr_keras")
+class UpsampleLike(ResizeLike):
+    """Brings a coarse feature map to the size of a finer one: enlarged a whole number of times, then cut.
+
+    A strided layer rounds an odd size up. Stretching 12 rows to 23 would shift the lower rows against the
+    finer map, by an amount that changes with the photo's size.
+    """
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        x, like = inputs
+        height, width = ops.shape(like)[1:3]
+        size = (_whole_multiple(ops.shape(x)[1], height), _whole_multiple(ops.shape(x)[2], width))
+        return resize(x, size)[:, :height, :width]
+
+
+def _whole_multiple(side: Any, wanted: Any) -> Any:
+    """The multiple of `side` nearest to `wanted`, or `wanted` if that is more. Plain ints stay ints."""
+    excess = (2 * wanted + side) // (2 * side) * side - wanted
+    return wanted + (excess + abs(excess)) // 2
+
+
 def resize(x: Tensor, size: Any) -> Tensor:
     return ops.cast(ops.image.resize(x, tuple(size), data_format="channels_last"), x.dtype)
 

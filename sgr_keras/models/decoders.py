@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import keras
 
-from sgr_keras.models.blocks import ConvNorm, ResizeLike, Tensor
+from sgr_keras.models.blocks import ConvNorm, Tensor, UpsampleLike
 
 Context = Callable[[Tensor], Tensor]
 
@@ -23,7 +23,7 @@ def _merge(coarse: Tensor, fine: Tensor, width: int, name: str) -> Tensor:
     if coarse.shape[-1] != width:
         coarse = ConvNorm(width, activation=None, name=f"{name}_narrow")(coarse)
     lateral = ConvNorm(width, activation=None, name=f"{name}_lateral")(fine)
-    merged = keras.layers.Add()([ResizeLike()([coarse, lateral]), lateral])
+    merged = keras.layers.Add()([UpsampleLike()([coarse, lateral]), lateral])
     return _separable(keras.layers.ReLU()(merged), width, name)
 
 
@@ -51,7 +51,7 @@ def _pyramid(x: Tensor, width: int, output_stride: int, separable: bool) -> Tens
     pooled = keras.layers.GlobalAveragePooling2D(keepdims=True)(x)
     pooled = keras.layers.Conv2D(width, 1, activation="relu", name="aspp_image")(pooled)
     return ConvNorm(width, name="aspp_merge")(
-        keras.layers.Concatenate()([*branches, ResizeLike()([pooled, x])])
+        keras.layers.Concatenate()([*branches, UpsampleLike()([pooled, x])])
     )
 
 
@@ -63,7 +63,7 @@ def _deeplabv3plus(features: Sequence[Tensor], width: int, context: Context, out
     """Chen et al. 2018, with separable convolutions throughout."""
     x = context(_pyramid(features[-1], width, output_stride, separable=True))
     detail = ConvNorm(48, name="detail")(features[0])
-    x = keras.layers.Concatenate()([ResizeLike()([x, detail]), detail])
+    x = keras.layers.Concatenate()([UpsampleLike()([x, detail]), detail])
     return _separable(_separable(x, width, "refine_0"), width, "refine_1")
 
 
@@ -72,7 +72,7 @@ def _lraspp(features: Sequence[Tensor], width: int, context: Context, output_str
     gate = keras.layers.GlobalAveragePooling2D(keepdims=True)(features[-1])
     gate = keras.layers.Conv2D(width, 1, activation="sigmoid", name="gate")(gate)
     x = context(keras.layers.Multiply()([ConvNorm(width, name="top")(features[-1]), gate]))
-    return keras.layers.Concatenate()([ResizeLike()([x, features[0]]), features[0]])
+    return keras.layers.Concatenate()([UpsampleLike()([x, features[0]]), features[0]])
 
 
 def _light_levels(class_count: int) -> tuple[int, ...]:

@@ -5,7 +5,7 @@ import pytest
 import sgr_keras as sgr
 from sgr_keras.layers.recording import recording
 from sgr_keras.models import build_classifier, build_segmenter, supervise, transfer_weights
-from sgr_keras.models.blocks import ConvNorm
+from sgr_keras.models.blocks import ConvNorm, UpsampleLike
 
 # The groups come first, so that a class's id is not its node's.
 GRAPH = sgr.KnowledgeGraph(
@@ -50,6 +50,15 @@ def test_presence_marks_down_the_class_of_the_same_name():
 def test_only_the_default_variant_gets_the_graph_in_its_loss():
     groups = [build_segmenter(GRAPH, backbone=backbone(), variant=v).loss.groups for v in ("default", "none")]
     assert groups == [[0, 0, 1], None]
+
+
+@pytest.mark.parametrize(("coarse", "fine", "factor"), [(12, 24, 2), (12, 23, 2), (12, 45, 4), (1, 7, 7)])
+def test_an_odd_size_does_not_shift_coarse_features_against_fine_ones(coarse, fine, factor):
+    rows = np.arange(coarse, dtype="float32").reshape(1, -1, 1, 1)
+    inputs = [keras.Input((None, None, 1)), keras.Input((None, None, 1))]
+    model = keras.Model(inputs, UpsampleLike()(inputs))
+    expected = np.clip((np.arange(fine) + 0.5) / factor - 0.5, 0, coarse - 1)
+    np.testing.assert_allclose(model.predict_on_batch([rows, np.zeros((1, fine, 1, 1))]).ravel(), expected)
 
 
 @pytest.mark.parametrize(
