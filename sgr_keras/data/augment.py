@@ -22,14 +22,12 @@ class Augmentation:
     scale: the range of the zoom, drawn evenly in its logarithm.
     flip: mirror half of the photos, left to right.
     colour: how far brightness, contrast and gamma vary, from 0 to 1; white balance varies a quarter as far.
-    rotate: the largest turn, in degrees.
     """
 
     crop: Size | None = None
     scale: tuple[float, float] = (0.75, 1.5)
     flip: bool = True
     colour: float = 0.2
-    rotate: float = 0.0
 
     def __post_init__(self) -> None:
         if self.crop is not None and (len(self.crop) != 2 or min(self.crop) < 1):
@@ -38,8 +36,6 @@ class Augmentation:
             raise InputError(f"`scale` must be (low, high) with 0 < low <= high; got {self.scale!r}.")
         if not 0 <= self.colour <= 1:
             raise InputError(f"`colour` must lie between 0 and 1; got {self.colour!r}.")
-        if not 0 <= self.rotate <= 180:
-            raise InputError(f"`rotate` must lie between 0 and 180 degrees; got {self.rotate!r}.")
 
     def apply(
         self, image: np.ndarray, label: np.ndarray, size: Size, rng: np.random.Generator
@@ -63,11 +59,6 @@ class Augmentation:
             mask = np.full((height, width), IGNORE, label.dtype)
             mask[rows, columns] = label.take(ys, 0).take(xs[::-1] if flip else xs, 1)
             label = mask
-        if self.rotate:
-            angle = rng.uniform(-self.rotate, self.rotate)
-            picture = picture.rotate(angle, Image.Resampling.BILINEAR, fillcolor=PADDING)
-            if label.ndim:
-                label = np.asarray(Image.fromarray(label.astype(np.int32)).rotate(angle, fillcolor=IGNORE))
         return np.asarray(picture), label
 
     def _tones(self, rng: np.random.Generator) -> list[int] | None:

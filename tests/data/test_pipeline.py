@@ -32,25 +32,24 @@ def same(first, second):
     return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
 
 
-@given(st.integers(0, 999), st.sampled_from([None, (31, 47), (90, 50)]), st.sampled_from([0, 30]))
-def test_photo_and_mask_move_together_and_padding_is_ignored(seed, crop, rotate):
+@given(st.integers(0, 999), st.sampled_from([None, (31, 47), (90, 50)]))
+def test_photo_and_mask_move_together_and_padding_is_ignored(seed, crop):
     y, x = np.mgrid[:50, :64]
     image = np.dstack([y * 4, x * 4, 0 * x]).astype(np.uint8)  # each pixel's colour says where it was
-    augment = Augmentation(crop=crop, scale=(0.5, 2), colour=0, rotate=rotate)
+    augment = Augmentation(crop=crop, scale=(0.5, 2), colour=0)
     photo, mask = augment.apply(image, (y * 64 + x).astype(np.int16), (60, 70), np.random.default_rng(seed))
     assert photo.shape[:2] == mask.shape == (crop or (60, 70))
     inside = (mask != IGNORE) & (photo[..., 2] == 0)
     errors = photo[inside, :2] / 4 - np.stack(np.divmod(mask[inside], 64), -1)
-    assert np.abs(errors).max() < (1.8 if rotate else 0.8)
+    assert np.abs(errors).max() < 0.8
     assert np.abs(errors.mean(0)).max() < 0.3
-    if not rotate:
-        assert np.array_equal(mask == IGNORE, (photo == PADDING).all(-1))
+    assert np.array_equal(mask == IGNORE, (photo == PADDING).all(-1))
 
 
 @given(st.integers(0, 999))
 def test_a_checkerboard_gains_no_new_ids(seed):
     board = np.indices((20, 20)).sum(0) % 2 * 10
-    augment = Augmentation(scale=(0.6, 1.7), rotate=45)
+    augment = Augmentation(scale=(0.6, 1.7))
     _, mask = augment.apply(np.zeros((20, 20, 3), np.uint8), board, (27, 33), np.random.default_rng(seed))
     assert {0, 10} <= set(mask.ravel()) <= {0, 10, IGNORE}
     assert set(resize_mask(board, (27, 33)).ravel()) == {0, 10}
