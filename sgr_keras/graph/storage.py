@@ -45,9 +45,11 @@ def decode(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of `KnowledgeGraph`."""
     if not isinstance(stored, Mapping) or stored.get("format") != FORMAT:
         raise InputError(f'Not a saved graph: it lacks "format": "{FORMAT}".')
-    if stored.get("version") != VERSION:
+    if not isinstance(stored.get("version"), int):
+        raise InputError(f'"version" must be a whole number, without quotes; got {stored.get("version")!r}.')
+    if stored["version"] != VERSION:
         raise InputError(
-            f"The graph has format version {stored.get('version')!r}, and this release reads version "
+            f"The graph has format version {stored['version']}, and this release reads version "
             f"{VERSION}. Upgrade sgr-keras."
         )
     for field in stored:
@@ -77,7 +79,7 @@ def decode(stored: Mapping[str, Any]) -> dict[str, Any]:
         "embeddings": [vectors[node] for node in range(len(names))] if vectors else None,
         "parents": parents,
         "classes": stored.get("classes"),
-        "source": str(stored.get("source", "")),
+        "source": str(stored.get("source") or ""),
     }
 
 

@@ -56,6 +56,7 @@ def test_the_file_has_one_readable_edge_a_line(tmp_path):
     ("change", "message"),
     [
         ({"version": 2}, "version 2"),
+        ({"version": "1"}, "without quotes"),
         ({"edgs": []}, "Did you mean 'edges'"),
         ({"edges": [["car", "buss", 1]]}, "Did you mean 'bus'"),
         ({"edges": [["car", "bus"]]}, r"\[name, name, weight\]"),
