@@ -1,10 +1,12 @@
 # The model in saved_models/camvid: camvid.yaml for longer, with stronger augmentation.
+# It trains on the validation photos too, so only the test split can score it.
 graph: camvid
 output_stride: 32
+train_on_validation: true
 keep: last
 frozen: {epochs: 0}
 finetune:
-  epochs: 90
+  epochs: 170
   batch_size: 4
   crop: 288x384
   scale: [0.7, 1.7]
@@ -13,4 +15,4 @@ finetune:
   backbone_rate: 0.04
   weight_decay: 0.02
   freeze_layers: 3
-  validate_every: 15
+  validate_every: 34

@@ -91,6 +91,8 @@ def compare(
     folder, classes = Path(out), data.dataset.class_names
     if folder.exists() and not (folder / RESULTS).exists() and any(folder.glob("[!.]*")):
         raise InputError(f"{folder} holds other files. Choose a new or empty folder.")
+    if settings.train_on_validation:
+        raise InputError("A comparison is scored on the validation photos. Turn `train_on_validation` off.")
     if settings.graph:
         graph = KnowledgeGraph.load(settings.graph)
     else:

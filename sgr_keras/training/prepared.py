@@ -41,9 +41,13 @@ class Prepared:
         height, width = np.median(list(self.summary.splits["train"].sizes.elements()), axis=0)
         return int(height), int(width)
 
-    def training_samples(self, limit: int | None = None, seed: int = 0) -> Sequence[Sample]:
+    def training_samples(
+        self, limit: int | None = None, seed: int = 0, validation: bool = False
+    ) -> Sequence[Sample]:
         """At most `limit` in all for segmentation, or of each class for classification."""
         samples = self.dataset.splits["train"]
+        if validation:
+            samples = [*samples, *self.dataset.splits["val"]]
         if limit is None:
             return samples
         groups = defaultdict(list)
@@ -53,7 +57,7 @@ class Prepared:
 
     def class_counts(self, samples: Sequence[Sample]) -> np.ndarray:
         counts = self.summary.splits["train"].class_counts
-        if len(samples) == len(self.dataset.splits["train"]):
+        if samples is self.dataset.splits["train"]:
             return counts
         labels = (sample.label() for sample in samples)
         return np.sum([np.bincount(label[label >= 0], minlength=len(counts)) for label in labels], axis=0)

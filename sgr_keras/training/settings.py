@@ -105,6 +105,7 @@ class Settings(_Strict):
     sgr_layers: PositiveInt | None = None
     size: Size | None = None
     train_images: PositiveInt | None = None  # in all for segmentation; of each class for classification
+    train_on_validation: bool = False  # for a last run, once the settings are chosen
     balance_classes: bool = True
     seed: int = Field(default=0, ge=0, lt=2**31)
     epochs: PositiveInt | None = None  # in all, shared between the phases in proportion
@@ -161,6 +162,12 @@ class Settings(_Strict):
 
     def resolved(self, task: str, images: int, photo_size: tuple[int, int], gpu: bool, replicas: int) -> Self:
         """A copy with the defaults filled in for this data and machine."""
+        if self.train_on_validation and (
+            self.keep == "best" or self.frozen.patience or self.finetune.patience
+        ):
+            raise InputError(
+                "`train_on_validation` leaves no photos to choose by: use `keep: last` and no `patience`."
+            )
         pretrained = self.weights != "none" or self.init is not None
         defaults = merged(
             FOR_CLASSIFICATION if task == "classification" else {}, {} if pretrained else FROM_SCRATCH

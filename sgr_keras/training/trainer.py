@@ -110,7 +110,9 @@ class _Run:
         self.start = None
         if settings.init:
             self.start, settings = load_start(settings, self.task)
-        self.samples = data.training_samples(settings.train_images, settings.seed)
+        self.samples = data.training_samples(
+            settings.train_images, settings.seed, settings.train_on_validation
+        )
         self.settings = settings.updated(precision=settings.precision or default_precision()).resolved(
             self.task, len(self.samples), data.photo_size, has_gpu(), team.strategy.num_replicas_in_sync
         )
@@ -220,6 +222,10 @@ class _Run:
             f"{len(self.samples):,} photos for training and {len(dataset.splits['val']):,} for validation"
             f"{held_out}, on {replicas} {'GPU' if has_gpu() else 'CPU'}{' devices' * (replicas > 1)}."
         )
+        if settings.train_on_validation:
+            self.log.say(
+                "The validation photos are trained on too, so their scores say nothing of new photos."
+            )
         parts = {"frozen": "the head, on frozen features", "finetune": "the whole model"}
         plan = ", then ".join(f"{phase.epochs} of {parts[name]}" for name, phase in settings.phases())
         self.log.say(

@@ -82,5 +82,7 @@ def test_each_row_gets_its_graph_and_an_interrupted_comparison_resumes(tiny, tmp
     assert json.loads((tmp_path / "out/comparison.json").read_text())["trials"] == result.trials
     with pytest.raises(sgr.InputError, match=r"another comparison(.|\n)*width"):
         compare.compare(data, settings.updated(width=16), tmp_path / "out", seeds=1)
+    with pytest.raises(sgr.InputError, match="train_on_validation"):
+        compare.compare(data, settings.updated(train_on_validation=True), tmp_path / "leaky", seeds=1)
     with pytest.raises(sgr.InputError, match="holds other files"):
         compare.compare(data, settings, tmp_path, seeds=1)

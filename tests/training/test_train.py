@@ -191,3 +191,15 @@ def test_bad_arguments_are_refused_before_anything_is_written(quick, tiny, tmp_p
     with pytest.raises(InputError, match=r"'cars'.*'car'"):
         quick(tmp_path, sgr.data.from_arrays(*tiny.scenes(4), ["sky", "road", "cars"]))
     assert not list(tmp_path.glob("[!.]*"))
+
+
+def test_a_last_run_can_train_on_the_validation_photos(quick, tiny, monkeypatch):
+    with pytest.raises(InputError, match="keep: last"):
+        quick(train_on_validation=True)
+    images, masks = tiny.scenes(12)
+    only_in_validation = np.full_like(masks[:4], 2)
+    data = sgr.data.from_arrays(images, masks % 2, tiny.CLASSES, validation=(images[:4], only_in_validation))
+    batches = before_step(monkeypatch, 0, None)
+    quick(data=data, train_on_validation=True, keep="last")
+    assert len(batches) == 3 * 4
+    assert any((np.asarray(labels) == 2).any() for _, labels in batches)
