@@ -34,7 +34,7 @@ def membership(graph: KnowledgeGraph) -> np.ndarray:
 
 def mix_rows(matrix: np.ndarray, rows: Tensor) -> Tensor:
     """`matrix @ rows` for a constant matrix. An identity, as in a graph with no groups, costs nothing."""
-    if np.array_equal(matrix, np.eye(len(matrix))):
+    if matrix.shape[0] == matrix.shape[1] == np.count_nonzero(matrix) and (matrix.diagonal() == 1).all():
         return rows
     return dense_product(ops.convert_to_tensor(matrix, rows.dtype), rows)
 

@@ -47,24 +47,42 @@ class LocalToSemanticVoting(GraphLayer):
 
     def call(self, x: Tensor) -> tuple[Tensor, Tensor]:
         x = ops.cast(x, self.compute_dtype)
-        logits = ops.matmul(x, ops.cast(ops.transpose(self.vote_kernel), x.dtype))
+        logits = self._logits(x)
         if self.variant == "default":
-            logits = ops.add(logits, ops.cast(self.vote_bias[:, 0], x.dtype))
             record("votes", self, logits)
         votes = ops.softmax(logits, axis=-1)
         weights, pixels = (ops.cast(flatten_pixels(tensor), self.variable_dtype) for tensor in (votes, x))
         # Pooling comes before the projection, so that nothing but the votes is computed for each pixel.
-        sums = ops.matmul(ops.swapaxes(weights, 1, 2), pixels)
+        sums = _weighted_sums(weights, pixels)
         if self.variant == "paper":
             return ops.matmul(sums, self.node_kernel), votes
-        groups = membership(self.graph).T
-        means = mix_rows(groups, sums * (1 / ops.cast(ops.shape(pixels)[1], sums.dtype)))
-        shares = mix_rows(groups, ops.expand_dims(ops.mean(weights, axis=1), -1)) + FAINT_SHARE
+        groups, per_pixel = membership(self.graph).T, 1 / ops.cast(ops.shape(pixels)[1], sums.dtype)
+        means = mix_rows(groups, sums * per_pixel)
+        shares = mix_rows(groups, ops.expand_dims(ops.sum(weights, axis=1) * per_pixel, -1)) + FAINT_SHARE
         sizes = ops.matmul(ops.log(shares * (1 / FAINT_SHARE)), self.share_kernel)
         return ops.matmul(means / shares, self.node_kernel) + sizes, votes
+
+    def _logits(self, x: Tensor) -> Tensor:
+        # In two dimensions, TensorFlow fuses the product with its bias.
+        logits = ops.matmul(
+            ops.reshape(x, (-1, x.shape[-1])), ops.cast(ops.transpose(self.vote_kernel), x.dtype)
+        )
+        if self.variant == "default":
+            logits = ops.add(logits, ops.cast(self.vote_bias[:, 0], x.dtype))
+        return ops.reshape(logits, (*ops.shape(x)[:-1], len(self.candidates)))
 
     def compute_output_spec(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return (
             keras.KerasTensor((x.shape[0], len(self.graph), self.node_dim), self.variable_dtype),
             keras.KerasTensor((*x.shape[:-1], len(self.candidates)), self.compute_dtype),
         )
+
+
+def _weighted_sums(weights: Tensor, pixels: Tensor) -> Tensor:
+    """weightsᵀ pixels, for each image."""
+    if keras.backend.backend() != "tensorflow":
+        return ops.matmul(ops.swapaxes(weights, 1, 2), pixels)
+    import tensorflow as tf
+
+    # Keras has no such flag. Without it, TensorFlow makes transposed copies of the votes and their gradient.
+    return tf.matmul(weights, pixels, transpose_a=True)
