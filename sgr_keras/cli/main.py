@@ -1,5 +1,7 @@
 """Entry point: lists the commands and turns bad input into a short message."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -39,6 +41,10 @@ def options(version: bool = typer.Option(False, "--version", help="Print the ver
 
 def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # TensorFlow makes a million objects that live for good. Searching them for garbage, while it is imported
+    # and again at exit, takes a sixth of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal can show every class name.
     try:
