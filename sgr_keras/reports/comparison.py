@@ -22,9 +22,9 @@ _QUESTIONS = {
 }
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 56em; margin: 2em auto; padding: 0 1em; color: #222 }
-table { border-collapse: collapse } img { max-width: 100% }
+table { border-collapse: collapse; display: block; overflow-x: auto } img { max-width: 100% }
 th, td { padding: .2em .8em; text-align: right; border-bottom: 1px solid #ddd }
-th:first-child, td:first-child { text-align: left; overflow-wrap: anywhere }
+th:first-child, td:first-child { text-align: left; overflow-wrap: anywhere; min-width: 6em }
 """
 
 

@@ -40,7 +40,7 @@ def explanation_figure(explanation: "Explanation", photo: np.ndarray) -> Figure:
     ]
     figure = Figure(figsize=(13, sum(heights)), layout="constrained")
     top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=heights)[:, 0]
-    top.suptitle("Where each concept got its votes")
+    top.suptitle("Where each concept got its votes (black: none; yellow: all)")
     tiles = top.subplots(rows, _COLUMNS, squeeze=False).ravel()
     for tile in tiles:
         tile.set_axis_off()
