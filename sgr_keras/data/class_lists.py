@@ -40,6 +40,12 @@ _LINES = [
         _NAME + _GAP + _ID,
     )
 ]
+# Read as a class, a title would shift every id by one. A class taken for a title leaves an id past the list,
+# which is reported, so this errs towards titles.
+_TITLE = re.compile(
+    r".*:|names?|class|category|(.*[\s_])?(classes|labels|categories|(class|label)[ _]?(names?|list))(\s.*)?",
+    re.IGNORECASE,
+)
 _NUMBER_CELL = re.compile(r"(^|[\t;,|])\s*\d[\d.E+]*\s*[\t;,|]|[\t;,|]\s*\d[\d.E+]*$")
 
 
@@ -172,10 +178,7 @@ def _text_rows(path: Path, text: str) -> list[dict[str, str]]:
         return [match.groupdict() for match in matches if match]
     if lines and all(map(_NUMBER_CELL.search, lines)):
         raise InputError(f"{path}: cannot tell the columns of {lines[0]!r} apart. {_FORMS}")
-    # A heading read as a class would shift every id by one.
-    if lines and re.fullmatch(
-        r".*:|(class|label)[ _]?names?|names?|class(es)?|labels|categories", lines[0], re.I
-    ):
+    if lines and _TITLE.fullmatch(lines[0]):
         lines = lines[1:]
     return [{"name": line.removeprefix("- ")} for line in lines]
 

@@ -213,6 +213,8 @@ def test_npy_masks_are_read_and_never_unpickled(folder):
     [
         ("classes.txt", "\ufeffsky\r\n\r\ntraffic light \r\nno\r\n"),
         ("classes.txt", "# my classes\nClasses:\n- sky\n- traffic light\n- no"),
+        ("classes.txt", "Street classes (2024)\nsky\ntraffic light\nno"),
+        ("classes.txt", "Label list\n\nsky\ntraffic light\nno"),
         ("classes.txt", "sky, traffic light, no"),
         ("classes.txt", "0: sky\n1: traffic light\n2: no"),
         ("classes.txt", "id name\n2 no\n0 sky\n1 traffic light"),
