@@ -85,9 +85,9 @@ class TFLiteModel:
 
 
 class SavedModel:
-    """A SavedModel written by `sgr export`. Calling it on [B, H, W, 3] gives the Keras model's output."""
+    """A SavedModel written by `sgr export`. Calling it on [B, H, W, 3] gives the logits of `signature`."""
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, signature: str = "serve") -> None:
         described = Path(path) / EXTRAS_FOLDER / DESCRIPTION_FILE
         if not described.is_file():
             raise InputError(f"{path} is not a SavedModel from `sgr export`: it has no {DESCRIPTION_FILE}.")
@@ -99,14 +99,15 @@ class SavedModel:
                 self._loaded = tf.saved_model.load(os.fspath(path))
             except (OSError, ValueError, tf.errors.OpError) as error:
                 raise InputError(f"TensorFlow cannot load {path}: {str(error).splitlines()[0]}") from None
-        self._shape = self._loaded.signatures["serve"].inputs[0].shape
+        self._serve = getattr(self._loaded, signature)
+        self._shape = self._loaded.signatures[signature].inputs[0].shape
         self.input_size = tuple(self._shape[1:3]) if all(self._shape[1:3]) else None  # If it takes no other.
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         batch = np.asarray(batch, np.float32)
         if not self._shape.is_compatible_with(batch.shape):
             raise InputError(f"This model takes photos of shape {self._shape}; got {batch.shape}.")
-        return self._loaded.serve(batch).numpy()
+        return self._serve(batch).numpy()
 
 
 def _packed_description(path: PathLike) -> bytes:

@@ -14,6 +14,7 @@ from sgr_keras.export.metadata import companion_files
 from sgr_keras.export.report import ExportReport, exported_description, settle_size
 from sgr_keras.export.runtime import DESCRIPTION_FILE, EXTRAS_FOLDER, SavedModel
 from sgr_keras.files import PathLike, atomic_path
+from sgr_keras.models import SGRModel
 
 UNSIZED_CHECK = (224, 224)  # For a model that names no size.
 _ENTRIES = {"assets", EXTRAS_FOLDER, "fingerprint.pb", "saved_model.pb", "variables"}
@@ -31,6 +32,7 @@ def export_savedmodel(
     """Exports `model` to the folder `path`. The arguments are as in `export_tflite`. The signatures are:
 
     `serve` and `serving_default`: float32 photos [B, H, W, 3], at any size that the model takes, to logits.
+    `serve_scores`: the same, but a built segmenter's logits stay at its decoder's resolution.
     `serve_encoded`: [B] JPEG, PNG, BMP or GIF files as bytes, resized to `size`, to `scores` and `classes`.
     """
     check_exportable(model)
@@ -51,7 +53,15 @@ def export_savedmodel(
 
 def _archive(model: keras.Model, size: Size | None) -> Any:
     photos = tf.TensorSpec((None, *model.inputs[0].shape[1:]), tf.float32, "photo")
-    serve = tf.function(lambda photo: infer(model, photo), input_signature=[photos], autograph=False)
+    network = model.scores_model() if isinstance(model, SGRModel) else model
+    serve_scores = tf.function(lambda photo: infer(network, photo), input_signature=[photos], autograph=False)
+
+    @tf.function(input_signature=[photos], autograph=False)
+    def serve(photo: Any) -> Any:
+        scores = serve_scores(photo)
+        if network is model or len(scores.shape) == 2:
+            return scores
+        return tf.image.resize(scores, tf.shape(photo)[1:3])
 
     def decode(file: Any) -> Any:
         photo = tf.cast(tf.io.decode_image(file, channels=3, expand_animations=False), tf.float32)
@@ -65,7 +75,11 @@ def _archive(model: keras.Model, size: Size | None) -> Any:
 
     archive = keras.export.ExportArchive()
     archive.track(model)
-    for name, function in (("serve", serve), ("serve_encoded", serve_encoded)):
+    for name, function in (
+        ("serve", serve),
+        ("serve_scores", serve_scores),
+        ("serve_encoded", serve_encoded),
+    ):
         function.get_concrete_function()
         archive.add_endpoint(name, function)
     return archive

@@ -57,7 +57,7 @@ def _load(path: Path) -> Any:
     if path.is_dir() or path.suffix.lower() == ".tflite":
         from sgr_keras.export import runtime
 
-        return runtime.SavedModel(path) if path.is_dir() else runtime.TFLiteModel(path)
+        return runtime.SavedModel(path, "serve_scores") if path.is_dir() else runtime.TFLiteModel(path)
     with native_logs_hidden():
         from sgr_keras.models import load_model
 

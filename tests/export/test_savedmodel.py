@@ -16,6 +16,13 @@ def test_any_batch_and_size(saved_model, segmenter):
     assert runner.description["class_names"] == segmenter.class_names
 
 
+def test_prediction_reads_the_scores_before_they_are_enlarged(saved_model, segmenter, scenes):
+    photos = scenes[0][:2].astype("float32")
+    scores = sgr.inference.load_predictor(saved_model).scores(photos)
+    assert scores.shape == (2, 16, 24, 3)
+    np.testing.assert_allclose(scores, segmenter.scores_model()(photos), atol=1e-3)
+
+
 def test_encoded_photos_of_different_sizes(saved_model, segmenter, scenes):
     photo, loaded = scenes[0][-1], tf.saved_model.load(str(saved_model))
     files = tf.stack([tf.io.encode_png(photo), tf.io.encode_jpeg(photo.repeat(2, 0).repeat(3, 1))])
