@@ -108,7 +108,12 @@ def _whole_multiple(side: Any, wanted: Any) -> Any:
 
 
 def resize(x: Tensor, size: Any) -> Tensor:
-    return ops.cast(ops.image.resize(x, tuple(size), data_format="channels_last"), x.dtype)
+    if keras.backend.backend() != "tensorflow":
+        return ops.cast(ops.image.resize(x, tuple(size), data_format="channels_last"), x.dtype)
+    import tensorflow as tf
+
+    # Keras 3.15 cannot trace a size that is known only at run time.
+    return ops.cast(tf.image.resize(x, size), x.dtype)
 
 
 def batch_norm(**kwargs: Any) -> keras.layers.BatchNormalization:
