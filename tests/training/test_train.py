@@ -97,12 +97,12 @@ def test_limiting_the_photos_is_seeded_and_by_class():
 
 
 def test_ctrl_c_leaves_a_model_and_the_run_resumes_exactly(quick, tiny, tmp_path, monkeypatch):
-    whole = quick()
+    whole, usual = quick(), signal.getsignal(signal.SIGINT)
     steps = before_step(monkeypatch, 4, lambda _: signal.raise_signal(signal.SIGINT))
     with pytest.raises(Interrupted, match=r"model so far is in .*model\.keras"):
         quick(tmp_path)
     assert stored(tmp_path).progress.step == 5
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is usual
     assert evaluate(load_predictor(tmp_path), tiny.dataset())["miou"] == whole.history[0]["val_miou"]
 
     with pytest.raises(InputError, match="seed: was 0, now 1"):
