@@ -37,8 +37,8 @@ def export_all(arguments, dataset, folder):
             rows[decoder] = sgr.models.load_model(path), "none"
             trained.add(decoder)
         else:
-            head = sgr.models.build_segmenter(default.graph, weights=None, decoder=decoder, variant="none")
-            rows[decoder] = head, "none"
+            head = {"decoder": decoder, "variant": "none", "output_stride": 32}
+            rows[decoder] = sgr.models.build_segmenter(default.graph, weights=None, **head), "none"
     files = {name: folder / f"{name}.tflite" for name in rows}
     for name, (model, quantize) in rows.items():
         if not files[name].exists():
