@@ -30,6 +30,9 @@ class Sample:
     photo: Readable | np.ndarray
     label: Callable[[], np.ndarray]
     label_sources: tuple[Any, ...] = ()
+    group: str | None = None  # Photos that the description says belong together share one.
+    tags: tuple[str, ...] | None = None  # What a photo with no mask is said to show, if anything is.
+    drafted: bool = False  # The label is a model's, and nobody has edited it.
 
     def image(self) -> np.ndarray:
         """Upright uint8 RGB, [H, W, 3]."""
@@ -70,6 +73,9 @@ class Dataset:
     problems: Sequence[str] = ()
     warnings: Sequence[str] = ()
     held_out: Sequence[str] = ()  # the names of the photos that `with_validation` moved
+    unmasked: Sequence[Sample] = ()  # photos with only tags, or no label at all; in no split
+    mirror_pairs: Sequence[tuple[str, str]] | None = None  # None to find them from the names
+    description: str | None = None  # the text of its dataset.yaml
 
     def __post_init__(self) -> None:
         check_class_count(len(self.class_names))
