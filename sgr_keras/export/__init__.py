@@ -1,14 +1,14 @@
-"""TFLite files and SavedModels: writing them, checking them against Keras, and running them."""
+"""TFLite files and SavedModels: writing them, and checking them against Keras."""
 
 from typing import TYPE_CHECKING
 
 from sgr_keras import lazy
+from sgr_keras.inference.runners import SavedModel, TFLiteModel
 
 if TYPE_CHECKING:
     from sgr_keras.export.check import ExportRefused
     from sgr_keras.export.gpu import gpu_problems
     from sgr_keras.export.report import ExportReport
-    from sgr_keras.export.runtime import SavedModel, TFLiteModel
     from sgr_keras.export.savedmodel import export_savedmodel
     from sgr_keras.export.tflite import export_tflite
 
@@ -26,8 +26,6 @@ __getattr__ = lazy.exports(
     {
         "ExportRefused": "check",
         "ExportReport": "report",
-        "SavedModel": "runtime",
-        "TFLiteModel": "runtime",
         "export_savedmodel": "savedmodel",
         "export_tflite": "tflite",
         "gpu_problems": "gpu",

@@ -7,7 +7,7 @@ import numpy as np
 
 from sgr_keras.errors import InputError
 from sgr_keras.export.flatbuffer import FlatModel
-from sgr_keras.export.runtime import start_interpreter
+from sgr_keras.inference.runners import start_interpreter
 
 SAMPLED_VALUES = 1 << 17  # Kept per tensor, however many photos there are.
 

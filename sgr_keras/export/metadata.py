@@ -13,7 +13,7 @@ import flatbuffers
 import numpy as np
 
 from sgr_keras.export.flatbuffer import FlatModel
-from sgr_keras.export.runtime import DESCRIPTION_FILE
+from sgr_keras.inference.runners import DESCRIPTION_FILE
 
 LABELS_FILE = "labels.txt"
 _FEATURE, _IMAGE = 1, 2  # ContentProperties

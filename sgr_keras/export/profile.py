@@ -13,7 +13,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from sgr_keras.errors import InputError
 from sgr_keras.export.flatbuffer import FlatModel, Op
-from sgr_keras.export.runtime import SavedModel, start_interpreter
+from sgr_keras.inference.runners import SavedModel, start_interpreter
 
 WARM_UP_RUNS = 3
 RUNS_AN_OP = 7

@@ -10,7 +10,7 @@ import keras
 from sgr_keras.errors import InputError, check_positive_int
 from sgr_keras.export.check import Comparison
 from sgr_keras.export.convert import Size
-from sgr_keras.export.runtime import FORMAT_VERSION
+from sgr_keras.inference.runners import FORMAT_VERSION
 from sgr_keras.models.description import describe
 
 MAX_PIXELS = 4096 * 4096

@@ -7,7 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from sgr_keras.export.flatbuffer import FlatModel, Op
 from sgr_keras.export.gpu import broadcasts_batch, broadcasts_both_sides, is_awkward_slice
-from sgr_keras.export.runtime import run_once
+from sgr_keras.inference.runners import run_once
 
 MAX_WIDENED = 1 << 17  # Values. Past this, the constant would cost the file more than the op is worth.
 

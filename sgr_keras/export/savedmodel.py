@@ -12,8 +12,8 @@ from sgr_keras.export.check import Sample, compare
 from sgr_keras.export.convert import Size, check_exportable, converter_logs_hidden, in_float32, infer
 from sgr_keras.export.metadata import companion_files
 from sgr_keras.export.report import ExportReport, exported_description, settle_size
-from sgr_keras.export.runtime import DESCRIPTION_FILE, EXTRAS_FOLDER, SavedModel
 from sgr_keras.files import PathLike, atomic_path
+from sgr_keras.inference.runners import DESCRIPTION_FILE, EXTRAS_FOLDER, SavedModel
 from sgr_keras.models import SGRModel
 
 UNSIZED_CHECK = (224, 224)  # For a model that names no size.

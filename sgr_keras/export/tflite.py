@@ -16,8 +16,8 @@ from sgr_keras.export.options import check_tflite_options
 from sgr_keras.export.quantize import to_dynamic, to_float16, to_int8
 from sgr_keras.export.report import ExportReport, exported_description, required_size
 from sgr_keras.export.rewrites import take_bytes
-from sgr_keras.export.runtime import DESCRIPTION_FILE, TFLiteModel
 from sgr_keras.files import PathLike, atomic_path
+from sgr_keras.inference.runners import DESCRIPTION_FILE, TFLiteModel
 
 
 def export_tflite(

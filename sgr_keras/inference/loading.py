@@ -41,7 +41,7 @@ def locate_model(path: PathLike) -> Path:
 
 
 def open_runner(model: Any) -> Runner:
-    """`model` is a path, a Keras model, or one of the runners of `sgr_keras.export`."""
+    """`model` is a path, a Keras model, or a `TFLiteModel` or `SavedModel`."""
     if isinstance(model, str | os.PathLike):
         model = _load(locate_model(model))
     if hasattr(model, "predict_on_batch"):
@@ -55,9 +55,9 @@ def open_runner(model: Any) -> Runner:
 
 def _load(path: Path) -> Any:
     if path.is_dir() or path.suffix.lower() == ".tflite":
-        from sgr_keras.export import runtime
+        from sgr_keras.inference import runners
 
-        return runtime.SavedModel(path, "serve_scores") if path.is_dir() else runtime.TFLiteModel(path)
+        return runners.SavedModel(path, "serve_scores") if path.is_dir() else runners.TFLiteModel(path)
     with native_logs_hidden():
         from sgr_keras.models import load_model
 
