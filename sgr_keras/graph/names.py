@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from sgr_keras.errors import InputError, did_you_mean
+from sgr_keras.lists import listed as listed
 
 # Only beside a letter, so that the ids "1-2", "1.2" and "12" stay apart.
 _SEPARATORS = re.compile(r"(?<=[^\W\d_])[\s_\-./]+(?=\w)|(?<=\w)[\s_\-./]+(?=[^\W\d_])|(?<=[^\W\d_])\.$")
@@ -35,12 +36,6 @@ def two_word_splits(word: str) -> list[tuple[str, str]]:
 
 def counted(count: int, one: str, several: str | None = None) -> str:
     return f"{count} {one if count == 1 else several or one + 's'}"
-
-
-def listed(names: Sequence[str], most: int = 10) -> str:
-    """Names for a message, cut short where there are many."""
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
 
 
 class NameIndex:
