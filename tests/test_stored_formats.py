@@ -1,5 +1,9 @@
-"""What a release stored must open in every later one. Add a folder for each new version; never change one."""
+"""What a release stored must open in every later one. Add a folder for each new version; never change one.
 
+The photos and masks in the fixtures are generated, and the models were trained on such for a moment.
+"""
+
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,21 +12,31 @@ import pytest
 import sgr_keras as sgr
 from sgr_keras.training.folder import RunFolder
 
-pytestmark = pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).with_name("fixtures").glob("version-*")), ids=lambda folder: folder.name
-)
+FIXTURES = Path(__file__).with_name("fixtures")
 
 
-def test_the_models_give_the_answers_that_they_gave(stored):
+def each_version_of(name):
+    """A version's folder holds the formats that changed in it."""
+    folders = sorted(path.parent for path in FIXTURES.glob(f"version-*/{name}"))
+    return pytest.mark.parametrize("stored", folders, ids=lambda folder: folder.name)
+
+
+@each_version_of("run")
+def test_the_keras_model_gives_the_scores_that_it_gave(stored):
     expected = np.load(stored / "expected.npz")
     model = sgr.models.load_model(stored / "run/model.keras")
     np.testing.assert_allclose(model(expected["photo"].astype("float32")), expected["logits"], atol=1e-3)
-    for path in (stored / "run", stored / "model.tflite"):
-        prediction = sgr.inference.load_predictor(path).predict(expected["photo"][0])
-        assert list(prediction.names) == ["sky", "road", "car"]
-        np.testing.assert_array_equal(prediction.ids, expected["logits"][0].argmax(-1))
 
 
+@pytest.mark.parametrize("name", ["run", "model.tflite", "saved"])
+def test_version_1_models_give_the_masks_that_they_gave(name):
+    expected = np.load(FIXTURES / "version-1/expected.npz")
+    prediction = sgr.inference.load_predictor(FIXTURES / "version-1" / name).predict(expected["photo"][0])
+    assert list(prediction.names) == ["sky", "road", "car"]
+    np.testing.assert_array_equal(prediction.ids, expected["logits"][0].argmax(-1))
+
+
+@each_version_of("run")
 def test_the_graph_is_whole(stored):
     graph = sgr.KnowledgeGraph.load(stored / "run/graph.json")
     np.testing.assert_array_equal(graph.adjacency, np.load(stored / "expected.npz")["adjacency"])
@@ -30,7 +44,20 @@ def test_the_graph_is_whole(stored):
     assert graph.parents and graph.embeddings.shape == (len(graph), 64)
 
 
+@each_version_of("run")
 def test_the_run_is_known_as_finished_and_its_recipe_reads(stored):
     assert sgr.training.Settings.load(stored / "run/settings.yaml").size == (16, 24)
     with pytest.raises(sgr.InputError, match="--overwrite"):
         RunFolder(stored / "run").check(overwrite=False)
+
+
+def test_the_command_that_made_a_version_1_comparison_reports_it_without_training(sgr_cli, tmp_path):
+    stored = FIXTURES / "version-1"
+    out = shutil.copytree(stored / "comparison", tmp_path / "comparison")
+    recipe = ["--config", stored / "comparison.yaml", "--graph", stored / "run/graph.json"]
+    done = sgr_cli("compare", stored / "scenes", *recipe, "--seeds", 2, "--out", out)
+    assert done.returncode == 0, done.stderr
+    for figure in ("21.54 ± 2.25", "17.82 ± 9.31", "9.65 ± 4.55", "9.69 ± 4.49", "10.72 ± 3.04"):
+        assert figure in done.stdout
+    assert "-11.89 ± 22.40" in done.stdout
+    assert (out / "report.html").is_file()
