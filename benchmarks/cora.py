@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from sgr_keras.training.nodes import NodeClassifier
+from sgr_keras.nodes import NodeClassifier
 
 HERE = Path(__file__).parent
 

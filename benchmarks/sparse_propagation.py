@@ -25,7 +25,7 @@ def measure(layer_name, edges):
 
     from sgr_keras import layers
     from sgr_keras.graph import normalize_adjacency
-    from sgr_keras.training.nodes import sparse_tensor
+    from sgr_keras.nodes import sparse_tensor
 
     nodes, random = edges // DEGREE, np.random.default_rng(0)
     adjacency = sparse.coo_array((np.ones(edges), random.integers(nodes, size=(2, edges))), (nodes, nodes))

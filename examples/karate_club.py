@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 from matplotlib.figure import Figure
 
-from sgr_keras.training.nodes import NodeClassifier
+from sgr_keras.nodes import NodeClassifier
 
 CLUB = nx.karate_club_graph()
 FACTIONS = np.array([CLUB.nodes[member]["club"] == "Officer" for member in CLUB], dtype=int)

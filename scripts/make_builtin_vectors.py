@@ -11,7 +11,7 @@ import onnxruntime
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from sgr_keras.graph.builtin import BUILTIN_GRAPHS, VECTORS_FILE, builtin_hierarchy
+from sgr_keras.graph.io.builtin import BUILTIN_GRAPHS, VECTORS_FILE, builtin_hierarchy
 from sgr_keras.graph.names import name_key, split_words
 
 MODEL = "Xenova/all-MiniLM-L6-v2"

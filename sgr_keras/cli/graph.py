@@ -179,14 +179,14 @@ def classify(
     import csv
 
     from sgr_keras.files import atomic_path
-    from sgr_keras.graph.loading import load_network, load_node_labels
+    from sgr_keras.graph.io.loading import load_network, load_node_labels
     from sgr_keras.reports.text import csv_cell
 
     _check_free(out, overwrite)
     names, adjacency = load_network(source)
     given = load_node_labels(known, names)
     with console.native_logs_hidden():
-        from sgr_keras.training.nodes import classify_nodes
+        from sgr_keras.nodes import classify_nodes
 
         predictions = classify_nodes(adjacency, given, epochs=epochs, seed=seed)
     with atomic_path(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:

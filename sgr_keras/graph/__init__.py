@@ -9,14 +9,16 @@ from sgr_keras.graph.builders import (
     from_triples,
     merge,
 )
-from sgr_keras.graph.builtin import BUILTIN_GRAPHS
 from sgr_keras.graph.default import default_graph
+from sgr_keras.graph.io.builtin import BUILTIN_GRAPHS
+from sgr_keras.graph.io.loading import load_graph
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.label_edges import from_labels
-from sgr_keras.graph.loading import load_graph
-from sgr_keras.graph.node_embeddings import embed_nodes
-from sgr_keras.graph.word_vectors import with_word_vectors
-from sgr_keras.graph.wordnet import from_wordnet
+from sgr_keras.graph.vectors.walks import embed_nodes
+from sgr_keras.graph.vectors.words import with_word_vectors
+from sgr_keras.graph.wordnet.hierarchy import from_wordnet
+
+KnowledgeGraph.load = staticmethod(load_graph)
 
 __all__ = [
     "BUILTIN_GRAPHS",

@@ -6,12 +6,13 @@ import numpy as np
 
 from sgr_keras.errors import InputError
 from sgr_keras.graph.builders import merge
-from sgr_keras.graph.builtin import BUILTIN_GRAPHS, builtin_graph, builtin_hierarchy, builtin_vectors
+from sgr_keras.graph.io.builtin import BUILTIN_GRAPHS, builtin_graph, builtin_hierarchy, builtin_vectors
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.label_edges import from_labels
-from sgr_keras.graph.names import listed, name_key
-from sgr_keras.graph.word_vectors import look_up
-from sgr_keras.graph.wordnet import from_wordnet
+from sgr_keras.graph.names import name_key
+from sgr_keras.graph.vectors.words import look_up
+from sgr_keras.graph.wordnet.hierarchy import from_wordnet
+from sgr_keras.lists import listed
 
 
 def default_graph(

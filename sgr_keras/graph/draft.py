@@ -10,7 +10,8 @@ import numpy as np
 from sgr_keras.errors import InputError
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.limits import check_node_count
-from sgr_keras.graph.names import NameIndex, listed, name_key
+from sgr_keras.graph.names import NameIndex, name_key
+from sgr_keras.lists import listed
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 import graphlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from sgr_keras.files import PathLike, write_text
 from sgr_keras.graph import storage
 from sgr_keras.graph.adjacency import checked_adjacency, is_sparse
 from sgr_keras.graph.limits import MAX_DEPTH, check_node_count
-from sgr_keras.graph.names import NameIndex, counted, listed
+from sgr_keras.graph.names import NameIndex, counted
+from sgr_keras.lists import listed
 
 
 class KnowledgeGraph:
@@ -26,6 +27,8 @@ class KnowledgeGraph:
         classes: the label set, in id order. By default, the nodes that are nobody's parent.
         source: where the graph comes from, and whom to credit.
     """
+
+    load: ClassVar[Callable[[PathLike], "KnowledgeGraph"]]  # `load_graph`, which builds on this class
 
     def __init__(
         self,
@@ -123,8 +126,7 @@ class KnowledgeGraph:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some of the constructor's arguments changed, such as `embeddings`."""
-        fields = ("names", "adjacency", "embeddings", "parents", "classes", "source")
-        return type(self)(**{field: getattr(self, field) for field in fields} | changes)
+        return type(self)(**self._arguments() | changes)
 
     def subgraph(self, class_names: Iterable[str]) -> Self:
         """These classes, first and in this order and spelling, then their ancestors."""
@@ -161,7 +163,7 @@ class KnowledgeGraph:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain lists and numbers, with a format version: what `save` writes and layer configs hold."""
-        return storage.encode(self)
+        return storage.encode(**self._arguments())
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
@@ -170,12 +172,9 @@ class KnowledgeGraph:
     def save(self, path: PathLike) -> None:
         write_text(path, storage.to_json(self.to_dict()))
 
-    @staticmethod
-    def load(name_or_path: PathLike) -> "KnowledgeGraph":
-        """A built-in graph by name, a saved graph, or any other file that `sgr graph build` reads."""
-        from sgr_keras.graph.loading import load_graph  # The readers build on this class.
-
-        return load_graph(name_or_path)
+    def _arguments(self) -> dict[str, Any]:
+        fields = ("names", "adjacency", "embeddings", "parents", "classes", "source")
+        return {field: getattr(self, field) for field in fields}
 
     def _spelled(self, names: Iterable[str]) -> list[str]:
         return [self._names[node] for node in self.indices(names)]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,33 +10,35 @@ from sgr_keras.errors import InputError, check_choice
 from sgr_keras.graph.limits import check_node_count
 from sgr_keras.graph.names import NameIndex
 
-if TYPE_CHECKING:
-    from sgr_keras.graph.knowledge_graph import KnowledgeGraph
-
 FORMAT = "sgr-graph"
 VERSION = 1
 _FIELDS = ("format", "version", "source", "nodes", "classes", "is_a", "edges", "one_way_edges", "vectors")
 
 
-def encode(graph: "KnowledgeGraph") -> dict[str, Any]:
+def encode(
+    names: list[str],
+    adjacency: np.ndarray,
+    embeddings: np.ndarray | None,
+    parents: Mapping[str, tuple[str, ...]],
+    classes: list[str],
+    source: str,
+) -> dict[str, Any]:
     # Names are never dict keys: Keras gives some keys in a config a meaning of its own.
-    names, matrix, parents = graph.names, graph.adjacency, graph.parents
-
     def edges(chosen: np.ndarray) -> list[list[Any]]:
-        rows, columns = np.nonzero(chosen & (matrix > 0))
-        weights = _shortest(matrix[rows, columns])
+        rows, columns = np.nonzero(chosen & (adjacency > 0))
+        weights = _shortest(adjacency[rows, columns])
         return [[names[i], names[j], w] for i, j, w in zip(rows, columns, weights, strict=True)]
 
-    vectors = [] if graph.embeddings is None else zip(names, _shortest(graph.embeddings), strict=True)
+    vectors = [] if embeddings is None else zip(names, _shortest(embeddings), strict=True)
     return {
         "format": FORMAT,
         "version": VERSION,
-        "source": graph.source,
+        "source": source,
         "nodes": names,
-        "classes": graph.classes,
+        "classes": classes,
         "is_a": [[child, parent] for child in names for parent in parents.get(child, ())],
-        "edges": edges(np.triu(matrix == matrix.T)),
-        "one_way_edges": edges(matrix != matrix.T),
+        "edges": edges(np.triu(adjacency == adjacency.T)),
+        "one_way_edges": edges(adjacency != adjacency.T),
         "vectors": [[name, vector] for name, vector in vectors],
     }
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.graph.senses import Sense
+from sgr_keras.graph.wordnet.senses import Sense
 from sgr_keras.reports.text import printable
 
 _LINKS_SHOWN = 4

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from sgr_keras import InputError
-from sgr_keras.graph import default_graph, from_labels, load_graph, wordnet_files
+from sgr_keras.graph import default_graph, from_labels, load_graph
+from sgr_keras.graph.wordnet import database
 
 NAMES = ["a", "b", "c", "d"]
 
@@ -59,7 +60,7 @@ def test_a_background_class_does_not_hide_a_built_in_graph():
 
 
 def test_the_default_needs_no_wordnet(monkeypatch):
-    monkeypatch.setattr(wordnet_files, "find_wordnet", lambda: None)
+    monkeypatch.setattr(database, "find_wordnet", lambda: None)
     graph, sentence = default_graph(["okapi", "Okapi", "<b>x</b>"], [np.array([[0, 2]])])
     assert (len(graph), graph.embeddings, graph.adjacency[0, 2]) == (3, None, 1)
     assert "WordNet is not installed" in sentence

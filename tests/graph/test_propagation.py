@@ -6,7 +6,7 @@ from scipy import sparse
 from sgr_keras import InputError
 from sgr_keras.graph import normalize_adjacency
 from sgr_keras.layers import GraphAttention, GraphConvolution
-from sgr_keras.training.nodes import sparse_tensor
+from sgr_keras.nodes import sparse_tensor
 
 FOUR_NODES = [[0, 1, 0, 0], [0, 0, 1, 1], [0, 1, 0, 0], [1, 0, 1, 0]]
 FORMS = pytest.mark.parametrize("form", [np.asarray, sparse_tensor], ids=["dense", "sparse"])

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from sgr_keras import InputError, KnowledgeGraph
 from sgr_keras.graph import embed_nodes, from_hierarchy, load_graph, with_word_vectors
-from sgr_keras.graph.node_embeddings import random_walks
+from sgr_keras.graph.vectors.walks import random_walks
 
 WORDS = ["Car", "car", "traffic", "light", "wall", "other", "sedan", "edifice", "sign", "symbol", "t-shirt"]
 WORDS += ["dining", "table", "café", "Paris", "hot", "dog", "hot_dog"]

@@ -4,8 +4,8 @@ import pytest
 
 from sgr_keras import InputError
 from sgr_keras.graph import default_graph, from_wordnet, load_graph
-from sgr_keras.graph.senses import choose_senses
-from sgr_keras.graph.wordnet_files import WordNet, find_wordnet
+from sgr_keras.graph.wordnet.database import WordNet, find_wordnet
+from sgr_keras.graph.wordnet.senses import choose_senses
 
 
 @pytest.fixture(scope="module")

@@ -11,13 +11,14 @@ from typing import Any
 from sgr_keras.errors import InputError, did_you_mean
 from sgr_keras.files import PathLike, read_text
 from sgr_keras.graph import builders
-from sgr_keras.graph.builtin import BUILTIN_GRAPHS, builtin_graph
 from sgr_keras.graph.draft import Draft
-from sgr_keras.graph.hierarchy_files import parse_hierarchy
+from sgr_keras.graph.io.builtin import BUILTIN_GRAPHS, builtin_graph
+from sgr_keras.graph.io.hierarchies import parse_hierarchy
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
-from sgr_keras.graph.names import NameIndex, listed
+from sgr_keras.graph.names import NameIndex
 from sgr_keras.graph.storage import FORMAT
 from sgr_keras.graph.tables import Layout, Table, read_table
+from sgr_keras.lists import listed
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,9 @@ import numpy as np
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
-from sgr_keras.graph.names import listed, split_words, synonyms, two_word_splits
-from sgr_keras.graph.vector_files import read_vectors
+from sgr_keras.graph.names import split_words, synonyms, two_word_splits
+from sgr_keras.graph.vectors.files import read_vectors
+from sgr_keras.lists import listed
 
 log = logging.getLogger(__name__)
 

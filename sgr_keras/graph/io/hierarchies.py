@@ -10,9 +10,10 @@ from sgr_keras.errors import InputError
 from sgr_keras.graph.builders import Classes, from_hierarchy
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.limits import MAX_DEPTH, MAX_YAML_CHARACTERS
+from sgr_keras.yaml_files import BLANKS, BoundedLoader, parse_yaml
 
 
-class _NamesLoader(yaml.BaseLoader):
+class _NamesLoader(BoundedLoader):
     """BaseLoader builds only strings, lists and dicts, so `no`, `null` and `1` are names."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
@@ -20,7 +21,7 @@ class _NamesLoader(yaml.BaseLoader):
         for key, value in node.value:
             below = self.construct_object(value, deep)
             if isinstance(value, yaml.ScalarNode) and not value.style:
-                if below in ("", "~", "null"):
+                if below in BLANKS:
                     below = None
                 elif "," in below:
                     line = value.start_mark.line + 1
@@ -39,17 +40,7 @@ class _NamesLoader(yaml.BaseLoader):
 
 
 def parse_hierarchy(text: str, classes: Classes = None, *, is_json: bool = False) -> KnowledgeGraph:
-    if not is_json and len(text) > MAX_YAML_CHARACTERS:
-        raise InputError(f"A YAML hierarchy holds at most {MAX_YAML_CHARACTERS:,} characters. Use a table.")
-    try:
-        if is_json:
-            tree = json.loads(text, object_pairs_hook=_joined, parse_int=str, parse_float=str)
-        else:
-            tree = yaml.load(text, _NamesLoader)
-    except (yaml.YAMLError, json.JSONDecodeError) as error:
-        raise InputError(f"Not valid {'JSON' if is_json else 'YAML'}: {error}") from None
-    except RecursionError:
-        raise InputError(f"The hierarchy is more than {MAX_DEPTH} levels deep.") from None
+    tree = _parse_json(text) if is_json else parse_yaml(text, MAX_YAML_CHARACTERS, _NamesLoader)
     if isinstance(tree, str):
         raise InputError("Expected groups with their members, such as `vehicle: [car, bus]`.")
     if isinstance(tree, dict) and "nodes" in tree and tree.keys() & {"edges", "links"}:
@@ -60,6 +51,15 @@ def parse_hierarchy(text: str, classes: Classes = None, *, is_json: bool = False
         graph = from_hierarchy(tree["hierarchy"], tree.get("classes") if classes is None else classes)
         return graph.replace(source=str(tree.get("source", "")))
     return from_hierarchy(tree, classes)
+
+
+def _parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_joined, parse_int=str, parse_float=str)
+    except json.JSONDecodeError as error:
+        raise InputError(f"Not valid JSON: {error}") from None
+    except RecursionError:
+        raise InputError(f"The hierarchy is more than {MAX_DEPTH} levels deep.") from None
 
 
 def _joined(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

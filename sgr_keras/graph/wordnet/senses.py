@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from sgr_keras.errors import InputError
 from sgr_keras.graph.names import NameIndex, split_words, synonyms, two_word_splits
-from sgr_keras.graph.wordnet_files import Synset, WordNet
+from sgr_keras.graph.wordnet.database import Synset, WordNet
 
 # How likely a class in a photo is to come from each of WordNet's topics: tops, animal, artifact, food,
 # natural object; body, plant, substance, person, phenomenon; communication, location, group.

@@ -8,13 +8,14 @@ import numpy as np
 from sgr_keras.errors import check_choice
 from sgr_keras.files import read_text
 from sgr_keras.graph.builders import merge
-from sgr_keras.graph.hierarchy_files import parse_hierarchy
+from sgr_keras.graph.io.hierarchies import parse_hierarchy
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.names import name_key
 
 _UNIVERSAL = ("coco-stuff", "ade20k", "pascal-context")
 BUILTIN_GRAPHS = (*_UNIVERSAL, "voc", "cityscapes", "camvid", "cifar100", "clothing", "universal")
-VECTORS_FILE = Path(__file__).with_name("vectors.npz")
+_FOLDER = Path(__file__).parents[1] / "builtin"
+VECTORS_FILE = _FOLDER / "vectors.npz"
 
 
 @cache
@@ -23,7 +24,7 @@ def builtin_hierarchy(name: str) -> KnowledgeGraph:
     check_choice("name", name, BUILTIN_GRAPHS)
     if name == "universal":
         return merge(*map(builtin_hierarchy, _UNIVERSAL))
-    return parse_hierarchy(read_text(Path(__file__).with_name(f"{name}.yaml")))
+    return parse_hierarchy(read_text(_FOLDER / f"{name}.yaml"))
 
 
 @cache

@@ -8,8 +8,8 @@ import numpy as np
 from sgr_keras.files import PathLike
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.names import name_key
-from sgr_keras.graph.senses import Sense, choose_senses
-from sgr_keras.graph.wordnet_files import Synset, WordNet
+from sgr_keras.graph.wordnet.database import Synset, WordNet
+from sgr_keras.graph.wordnet.senses import Sense, choose_senses
 
 _SOURCE = "Hierarchy from WordNet (Princeton University)."
 _TOO_ABSTRACT = {"entity", "physical_entity", "abstraction", "object", "whole"}

@@ -1,0 +1,1 @@
+"""Graphs from files, the built-in ones included."""

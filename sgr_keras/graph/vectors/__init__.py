@@ -1,0 +1,1 @@
+"""Node vectors, from words or from structure."""

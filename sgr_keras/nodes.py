@@ -1,0 +1,160 @@
+"""Semi-supervised node classification with a graph convolutional network (Kipf and Welling, ICLR 2017)."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from sgr_keras.errors import InputError, check_positive_int
+from sgr_keras.graph import embed_nodes, normalize_adjacency
+from sgr_keras.layers.graph_convolution import GraphConvolution
+
+
+def sparse_tensor(matrix: Any) -> tf.SparseTensor:
+    """A SciPy matrix as the graph layers take it."""
+    entries = sparse.coo_array(matrix, dtype=np.float32)
+    entries.sum_duplicates()
+    return tf.SparseTensor(np.column_stack(entries.coords).astype(np.int64), entries.data, entries.shape)
+
+
+class _SparseConvolution(GraphConvolution):
+    """The same layer through TensorFlow's own sparse product, which `keras.ops` lacks and is far faster."""
+
+    def call(self, inputs: Sequence[Any]) -> Any:
+        features, p = inputs
+        product = tf.sparse.sparse_dense_matmul if isinstance(features, tf.SparseTensor) else ops.matmul
+        return self.activation(tf.sparse.sparse_dense_matmul(p, product(features, self.kernel)))
+
+
+class NodeClassifier(keras.Model):
+    """Holds one whole graph, and maps node numbers to logits. Compiled, with Kipf and Welling's settings.
+
+    `model.fit(labelled_nodes, labels, batch_size=len(labels), epochs=200)` trains it.
+
+    Args:
+        adjacency: M × M, dense or SciPy sparse, not yet normalised.
+        features: M × D, dense or SciPy sparse. By default the identity, so each node learns its own.
+        hidden: the width of each layer before the last.
+    """
+
+    steps_per_execution: int
+
+    def __init__(
+        self,
+        adjacency: Any,
+        class_count: int,
+        features: Any = None,
+        *,
+        hidden: Sequence[int] = (16,),
+        activation: str = "relu",
+        dropout: float = 0.5,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        check_positive_int("class_count", class_count)
+        self.p = sparse_tensor(normalize_adjacency(adjacency))
+        count = self.p.shape[0]
+        features = sparse.eye_array(count) if features is None else features
+        if np.ndim(features) != 2 or np.shape(features)[0] != count:
+            raise InputError(f"`features` must have shape ({count}, D); got {np.shape(features)}.")
+        self.features = (
+            sparse_tensor(features) if sparse.issparse(features) else tf.constant(features, "float32")
+        )
+        widths = [self.features.shape[1], *hidden, class_count]
+        self.dropout = keras.layers.Dropout(dropout, seed=seed)
+        self.convolutions = []
+        for depth, (seed_here, units) in enumerate(
+            zip(_seeds(seed, len(widths) - 1), widths[1:], strict=True)
+        ):
+            layer = _SparseConvolution(
+                units,
+                activation=activation if depth < len(hidden) else None,
+                kernel_initializer=keras.initializers.GlorotUniform(seed_here),
+                kernel_regularizer=keras.regularizers.L2(2.5e-4) if depth == 0 else None,
+            )
+            layer.build([(count, widths[depth]), (count, count)])
+            self.convolutions.append(layer)
+        self.built = True
+        self.compile(
+            optimizer=keras.optimizers.Adam(0.01, epsilon=1e-8),
+            loss=keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+            metrics=["accuracy"],
+            jit_compile=False,
+        )
+
+    def embed(self, training: bool = False) -> Any:
+        """Every node's vector in the last hidden layer."""
+        features = self.features
+        for layer in self.convolutions[:-1]:
+            features = layer([self._dropped(features, training), self.p])
+        return features
+
+    def call(self, nodes: Any, training: bool = False) -> Any:
+        logits = self.convolutions[-1]([self._dropped(self.embed(training), training), self.p])
+        return ops.take(logits, ops.cast(nodes, "int32"), axis=0)
+
+    def fit_quickly(self, nodes: Any, labels: Any, epochs: int = 200) -> None:
+        """`fit` on all labelled nodes at once, with every epoch inside one call of the compiled step."""
+        check_positive_int("epochs", epochs)
+        repeated = tf.data.Dataset.from_tensors((np.asarray(nodes), np.asarray(labels))).repeat(epochs)
+        usual, self.steps_per_execution = self.steps_per_execution, epochs
+        try:
+            self.make_train_function(force=True)
+            self.fit(repeated, shuffle=False, verbose=0)
+        finally:
+            self.steps_per_execution = usual
+            self.make_train_function(force=True)
+
+    def _dropped(self, features: Any, training: bool) -> Any:
+        if isinstance(features, tf.SparseTensor):
+            return features.with_values(self.dropout(features.values, training=training))
+        return self.dropout(features, training=training)
+
+
+class NodePrediction(NamedTuple):
+    """`label` is None for a node that no path joins to a labelled one, unless features were given."""
+
+    label: Hashable | None
+    confidence: float
+    given: bool
+
+
+def classify_nodes(
+    adjacency: Any, labels: Mapping[int, Hashable], features: Any = None, *, epochs: int = 200, seed: int = 0
+) -> list[NodePrediction]:
+    """Labels every node, from the labels of some, which are keyed by node number.
+
+    Without `features`, nodes are described by `embed_nodes`, which reaches farther than two layers do.
+    """
+    classes = list(dict.fromkeys(labels.values()))
+    if len(classes) < 2:
+        raise InputError(f"Label nodes of at least two classes; got {classes}.")
+    count = np.shape(adjacency)[0]
+    if outside := [node for node in labels if node not in range(count)]:
+        raise InputError(f"There is no node {outside[0]!r}; nodes are numbered from 0 to {count - 1}.")
+    reached = np.ones(count, dtype=bool)
+    if features is None:
+        features = embed_nodes(adjacency, method="factorization", seed=seed)
+        _, component = connected_components(sparse.csr_array(adjacency) > 0, directed=False)
+        reached = np.isin(component, component[list(labels)])
+    model = NodeClassifier(adjacency, len(classes), features, seed=seed)
+    model.fit_quickly(list(labels), [classes.index(label) for label in labels.values()], epochs)
+    shares = ops.softmax(model(np.arange(count))).numpy()
+    predictions = [
+        NodePrediction(classes[row.argmax()], float(row.max()), False)
+        if sure
+        else NodePrediction(None, 0, False)
+        for row, sure in zip(shares, reached, strict=True)
+    ]
+    for node, label in labels.items():
+        predictions[node] = NodePrediction(label, 1.0, True)
+    return predictions
+
+
+def _seeds(seed: int, count: int) -> list[int]:
+    return np.random.default_rng(seed).integers(1 << 30, size=count).tolist()
