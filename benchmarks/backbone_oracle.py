@@ -66,7 +66,7 @@ def compare(name, oracle_python, scratch, probes):
 
     from sgr_keras.models.backbones import BACKBONES, build_backbone
 
-    repository, source = BACKBONES[name].imagenet, "imagenet"
+    repository, source = BACKBONES[name].weights.repository, "imagenet"
     try:
         weights = hf_hub_download(repository, "model.safetensors")
     except Exception:

@@ -1,6 +1,8 @@
-"""Fills a backbone from one of timm's ImageNet weight files."""
+"""Fills a backbone from a published weight file."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -10,12 +12,17 @@ from safetensors.numpy import load_file
 from sgr_keras.errors import InputError
 from sgr_keras.models.blocks import ConvNorm
 
-_NORM_ENTRIES = ("weight", "bias", "running_mean", "running_var")
+Entries = dict[str, np.ndarray]
 
 
-def load_imagenet_weights(backbone: keras.Model, repository: str, path: str | None) -> None:
-    """Loads the file at `path`, or else the one in `repository` on huggingface.co."""
-    path = path or _download(repository)
+class WeightFile(NamedTuple):
+    repository: str
+    values: Callable[[keras.Layer, Entries], list[np.ndarray]]  # A layer's weights, from the file's entries.
+
+
+def load_weights(backbone: keras.Model, file: WeightFile, path: str | None) -> None:
+    """Loads the file at `path`, or else the one published on huggingface.co."""
+    path = path or _download(file.repository)
     if not Path(path).is_file():
         raise InputError(
             f"`weights` must be 'imagenet', none or a .safetensors file; there is no file {path}."
@@ -24,9 +31,9 @@ def load_imagenet_weights(backbone: keras.Model, repository: str, path: str | No
         entries = load_file(path)
         for layer in backbone.layers:
             if layer.weights:
-                layer.set_weights(_weights_for(layer, entries))
+                layer.set_weights(file.values(layer, entries))
     except (SafetensorError, KeyError, ValueError) as error:
-        raise InputError(f"{path} does not hold weights laid out as in {repository}: {error}") from error
+        raise InputError(f"{path} does not hold weights laid out as in {file.repository}: {error}") from error
 
 
 def _download(repository: str) -> str:
@@ -43,22 +50,10 @@ def _download(repository: str) -> str:
         ) from error
 
 
-def _weights_for(layer: keras.Layer, entries: dict[str, np.ndarray]) -> list[np.ndarray]:
-    kernel = entries[f"{layer.name}.weight"]
-    if not isinstance(layer, ConvNorm):
-        return [kernel.transpose(2, 3, 1, 0), entries[f"{layer.name}.bias"]]
-    norm = _norm_name(layer.name, entries)
-    kernel = kernel.transpose(2, 3, 1, 0) if layer.filters else kernel.transpose(2, 3, 0, 1)
-    return [kernel, *(entries[f"{norm}.{entry}"] for entry in _NORM_ENTRIES)]
-
-
-def _norm_name(convolution: str, entries: dict[str, np.ndarray]) -> str:
-    if convolution.endswith("downsample.0"):
-        return convolution[:-1] + "1"
-    block, kind = convolution.split("conv")
-    if kind.isdigit():
-        return f"{block}bn{kind}"
-    # MobileNet numbers a block's normalisations in the order of its convolutions.
-    expands = f"{block}conv_pwl.weight" in entries
-    order = ("_pw", "_dw", "_pwl") if expands else ("_dw", "_pw")
-    return f"{block}bn{order.index(kind) + 1 if kind in order else 1}"
+def conv_norm_values(layer: ConvNorm, entries: Entries, norm: str) -> list[np.ndarray]:
+    """From PyTorch's convolution of the layer's name, and its batch normalisation named `norm`."""
+    kernel = entries[f"{layer.name}.weight"].transpose((2, 3, 1, 0) if layer.filters else (2, 3, 0, 1))
+    return [
+        kernel,
+        *(entries[f"{norm}.{part}"] for part in ("weight", "bias", "running_mean", "running_var")),
+    ]
