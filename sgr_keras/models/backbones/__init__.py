@@ -1,27 +1,42 @@
-"""Backbones: models from a photo (RGB, 0-255) to a list of feature maps, finest first."""
+"""Backbones: models from a photo (RGB, 0-255) to a list of feature maps, finest first.
+
+To add one, describe it as an `Architecture` in its family's file, and name it in `BACKBONES`.
+"""
 
 import keras
 
 from sgr_keras.errors import InputError, check_choice
-from sgr_keras.models.backbones import densenet, mobilenetv3, resnet
-from sgr_keras.models.pretrained import load_weights
+from sgr_keras.models.backbones import densenet, dinov2, mobilenetv3, mobilenetv4, resnet
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
 BACKBONES = {
     "mobilenetv3_large": mobilenetv3.LARGE,
     "mobilenetv3_small": mobilenetv3.SMALL,
+    "mobilenetv4_small": mobilenetv4.SMALL,
     "resnet18": resnet.RESNET18,
     "resnet50": resnet.RESNET50,
     "resnet101": resnet.RESNET101,
     "densenet100": densenet.DENSENET100,
+    "dinov2_small": dinov2.SMALL,
+    "dinov2_base": dinov2.BASE,
 }
 
 
 def build_backbone(name: str, weights: str | None = "imagenet", output_stride: int = 16) -> keras.Model:
-    """Gives the features at strides 4, 8, 16 and 32, with dilation in place of strides past `output_stride`.
+    """A model from photos (RGB, 0-255, any size) to feature maps at strides 4, 8, 16 and 32.
 
-    `weights` is "imagenet", None, or the path of a `.safetensors` file in timm's layout.
+    Args:
+        name: one of `BACKBONES`.
+        weights: "imagenet" for the published weights, None, or the path of a copy of their file.
+        output_stride: 8, 16 or 32. Maps that would be coarser have this stride. DINOv2 stops at 16.
+
+    Returns:
+        A functional model whose outputs are `[batch, height, width, channels]`, finest first.
+
+    Example:
+        >>> [feature.shape[-1] for feature in build_backbone("mobilenetv4_small", None).outputs]
+        [32, 64, 96, 960]
     """
     check_choice("backbone", name, BACKBONES)
     check_choice("output_stride", output_stride, (8, 16, 32))
@@ -29,11 +44,15 @@ def build_backbone(name: str, weights: str | None = "imagenet", output_stride: i
     if weights and not architecture.weights:
         raise InputError(f"{name} has no pretrained weights. Train it afresh with weights set to none.")
     photo = keras.Input((None, None, 3), name="photo")
-    normalised = keras.layers.Rescaling(
-        [1 / deviation for deviation in IMAGENET_DEVIATION],
-        [-mean / deviation for mean, deviation in zip(IMAGENET_MEAN, IMAGENET_DEVIATION, strict=True)],
-    )(photo)
-    backbone = keras.Model(photo, architecture.build(normalised, output_stride), name="backbone")
+    backbone = keras.Model(photo, architecture.build(_normalisation()(photo), output_stride), name="backbone")
     if weights and architecture.weights:
-        load_weights(backbone, architecture.weights, None if weights == "imagenet" else weights)
+        path = None if weights == "imagenet" else weights
+        architecture.load(architecture.weights, [layer for layer in backbone.layers if layer.weights], path)
     return backbone
+
+
+def _normalisation() -> keras.Layer:
+    scale = [1 / deviation for deviation in IMAGENET_DEVIATION]
+    offset = [-mean / deviation for mean, deviation in zip(IMAGENET_MEAN, IMAGENET_DEVIATION, strict=True)]
+    # Rescaling takes no data_format. It would turn a flat list to suit "channels_first" in keras.json.
+    return keras.layers.Rescaling([[scale]], offset)

@@ -3,13 +3,22 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import keras
+
 from sgr_keras.models.blocks import Tensor
 from sgr_keras.models.pretrained import WeightFile
+
+
+def load_file(file: WeightFile, layers: list[keras.Layer], path: str | None) -> None:
+    """Fills `layers` from the copy of `file` at `path`, or else from the published one."""
+    advice = "Give the path of its model.safetensors as the weights, or none to train afresh."
+    file.fill(layers, path or file.download(advice))
 
 
 class Architecture(NamedTuple):
     build: Callable[[Tensor, int], list[Tensor]]  # From the normalised photo and the output stride.
     weights: WeightFile | None = None
+    load: Callable[[WeightFile, list[keras.Layer], str | None], None] = load_file
 
 
 class Stride:

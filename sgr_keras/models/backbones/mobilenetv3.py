@@ -44,11 +44,10 @@ def _inverted_residual(x: Tensor, block: _Block, strides: int, dilation: int, na
         y = ConvNorm(block.expanded, activation=block.activation, name=f"{name}.conv_pw")(y)
     y = ConvNorm(None, block.kernel, strides, dilation, block.activation, name=f"{name}.conv_dw")(y)
     if block.squeezed:
-        gate = keras.layers.GlobalAveragePooling2D(keepdims=True)(y)
-        gate = keras.layers.Conv2D(block.squeezed, 1, activation="relu", name=f"{name}.se.conv_reduce")(gate)
-        gate = keras.layers.Conv2D(
-            block.expanded, 1, activation="hard_sigmoid", name=f"{name}.se.conv_expand"
-        )(gate)
+        gate = keras.layers.GlobalAveragePooling2D("channels_last", keepdims=True)(y)
+        pointwise = partial(keras.layers.Conv2D, kernel_size=1, data_format="channels_last")
+        gate = pointwise(block.squeezed, activation="relu", name=f"{name}.se.conv_reduce")(gate)
+        gate = pointwise(block.expanded, activation="hard_sigmoid", name=f"{name}.se.conv_expand")(gate)
         y = keras.layers.Multiply()([y, gate])
     y = ConvNorm(block.filters, activation=None, name=f"{name}.conv_pwl" if expands else f"{name}.conv_pw")(y)
     return keras.layers.Add()([x, y]) if block.strides == 1 and x.shape[-1] == block.filters else y
@@ -74,5 +73,11 @@ def _values(layer: keras.Layer, entries: Entries) -> list[Tensor]:
     return conv_norm_values(layer, entries, f"{block}bn{order.index(kind) + 1 if kind in order else 1}")
 
 
-LARGE = Architecture(partial(_mobilenet, _LARGE), WeightFile("timm/mobilenetv3_large_100.ra_in1k", _values))
-SMALL = Architecture(partial(_mobilenet, _SMALL), WeightFile("timm/mobilenetv3_small_100.lamb_in1k", _values))
+LARGE_FILE = WeightFile(
+    "timm/mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7", _values
+)
+_SMALL_FILE = WeightFile(
+    "timm/mobilenetv3_small_100.lamb_in1k", "76b303ec28c466e9df37f4745dfb7aef20ab87ae", _values
+)
+LARGE = Architecture(partial(_mobilenet, _LARGE), LARGE_FILE)
+SMALL = Architecture(partial(_mobilenet, _SMALL), _SMALL_FILE)

@@ -26,7 +26,8 @@ def _residual(
 
 def _resnet(depths: tuple[int, ...], bottleneck: bool, x: Tensor, output_stride: int) -> list[Tensor]:
     x = ConvNorm(64, 7, 2, name="conv1")(x)
-    x = keras.layers.MaxPooling2D(3, 2)(keras.layers.ZeroPadding2D(1)(x))
+    x = keras.layers.ZeroPadding2D(1, data_format="channels_last")(x)
+    x = keras.layers.MaxPooling2D(3, 2, data_format="channels_last")(x)
     stride, features = Stride(4, output_stride), []
     for stage, depth in enumerate(depths):
         for index in range(depth):
@@ -42,6 +43,15 @@ def _values(layer: ConvNorm, entries: Entries) -> list[Tensor]:
     return conv_norm_values(layer, entries, norm)
 
 
-RESNET18 = Architecture(partial(_resnet, (2, 2, 2, 2), False), WeightFile("timm/resnet18.a1_in1k", _values))
-RESNET50 = Architecture(partial(_resnet, (3, 4, 6, 3), True), WeightFile("timm/resnet50.a1_in1k", _values))
-RESNET101 = Architecture(partial(_resnet, (3, 4, 23, 3), True), WeightFile("timm/resnet101.a1_in1k", _values))
+RESNET18 = Architecture(
+    partial(_resnet, (2, 2, 2, 2), False),
+    WeightFile("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf", _values),
+)
+RESNET50 = Architecture(
+    partial(_resnet, (3, 4, 6, 3), True),
+    WeightFile("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef", _values),
+)
+# No commit of this file has been checked, so none is pinned.
+RESNET101 = Architecture(
+    partial(_resnet, (3, 4, 23, 3), True), WeightFile("timm/resnet101.a1_in1k", "main", _values)
+)
