@@ -16,8 +16,13 @@ from sgr_keras.graph.names import name_key, split_words
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 SIZE = 64
+# The projection is fitted to these alone, so that adding a graph changes no vector of the others.
+FITTED_TO = ("universal", "voc", "cityscapes", "camvid", "cifar100", "clothing")
 RESPELLED = {
     "diningtable": "dining table",
+    "driv": "driving",
+    "misc": "miscellaneous",
+    "mkgs": "markings",
     "playingfield": "playing field",
     "pottedplant": "potted plant",
     "rawmaterial": "raw material",
@@ -50,8 +55,9 @@ def main() -> None:
     }
     keys = sorted(phrases)
     vectors = embed([phrases[key] for key in keys])
-    vectors -= vectors.mean(axis=0)
-    _, spread, components = np.linalg.svd(vectors, full_matrices=False)
+    fitted = np.isin(keys, [name_key(name) for graph in FITTED_TO for name in builtin_hierarchy(graph).names])
+    vectors -= vectors[fitted].mean(axis=0)
+    _, spread, components = np.linalg.svd(vectors[fitted], full_matrices=False)
     projected = unit_length(vectors @ components[:SIZE].T)
     np.savez_compressed(VECTORS_FILE, keys=keys, vectors=projected.round(3))
     kept = (spread[:SIZE] ** 2).sum() / (spread**2).sum()

@@ -12,8 +12,10 @@ from sgr_keras.graph.builders import (
 from sgr_keras.graph.default import default_graph
 from sgr_keras.graph.io.builtin import BUILTIN_GRAPHS
 from sgr_keras.graph.io.loading import load_graph
+from sgr_keras.graph.joining import graph_for_labels, label_classes
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.label_edges import from_labels
+from sgr_keras.graph.placing import suggest_place
 from sgr_keras.graph.vectors.walks import embed_nodes
 from sgr_keras.graph.vectors.words import with_word_vectors
 from sgr_keras.graph.wordnet.hierarchy import from_wordnet
@@ -32,8 +34,11 @@ __all__ = [
     "from_parents",
     "from_triples",
     "from_wordnet",
+    "graph_for_labels",
+    "label_classes",
     "load_graph",
     "merge",
     "normalize_adjacency",
+    "suggest_place",
     "with_word_vectors",
 ]

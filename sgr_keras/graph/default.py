@@ -1,6 +1,6 @@
 """The graph for a user who has given none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -18,17 +18,46 @@ from sgr_keras.lists import listed
 def default_graph(
     class_names: Iterable[str], labels: Iterable[np.ndarray] | None = None
 ) -> tuple[KnowledgeGraph, str]:
-    """A graph made offline, and a sentence saying how. `labels` are masks or class ids; negative is ignored.
+    """A graph made offline, with the hierarchy of a built-in graph that has all the names, or else WordNet's.
 
-    The hierarchy is that of a built-in graph that has all the classes, or else WordNet's if it is installed.
+    Args:
+        class_names: The classes, in id order.
+        labels: Masks or class ids, from which edges are added. Negative ids are ignored.
+
+    Returns:
+        The graph, and a sentence that says how it was made.
+
+    >>> default_graph(["car", "sky", "road"])[0].parents["road"]
+    ('ground',)
     """
-    plain = KnowledgeGraph.unconnected(class_names)
-    graph, hierarchy = _from_builtin(plain.classes) or _from_wordnet(plain)
-    parts = [hierarchy]
+    classes = KnowledgeGraph.unconnected(class_names).classes
+    hierarchy, origin = default_hierarchy(classes)
+    return with_labels_and_vectors(hierarchy.subgraph(classes), origin, labels)
+
+
+def default_hierarchy(
+    names: list[str], label_sets: Sequence[Sequence[str]] = ()
+) -> tuple[KnowledgeGraph, str]:
+    """A graph with a node for each name, and where it comes from. `label_sets` is as in `from_wordnet`."""
+    plain = KnowledgeGraph.unconnected(names)
+    builtin = _closest_builtin(names)
+    if builtin is None:
+        return _from_wordnet(plain, label_sets)
+    graph = builtin_graph(builtin)
+    if "background" not in graph:
+        graph = merge(graph, KnowledgeGraph(["background"], [[0]], [builtin_vectors()["background"]]))
+    return graph, f"the hierarchy of the built-in graph {builtin}"
+
+
+def with_labels_and_vectors(
+    graph: KnowledgeGraph, origin: str, labels: Iterable[np.ndarray] | None
+) -> tuple[KnowledgeGraph, str]:
+    """Adds edges from labels, and built-in vectors, to a graph whose classes come first."""
+    parts = [origin]
     if labels is not None:
-        learned = from_labels(plain.classes, labels).adjacency
+        learned = from_labels(graph.classes, labels).adjacency
         if learned.any():
-            padded = np.pad(learned, (0, len(graph) - len(plain)))  # The classes come first.
+            padded = np.pad(learned, (0, len(graph) - len(learned)))
             graph = graph.replace(adjacency=np.maximum(graph.adjacency, padded))
             parts.append("edges between classes that share images or touch in the labels")
     vectors = [look_up(name, builtin_vectors()) for name in graph.names]
@@ -38,27 +67,23 @@ def default_graph(
     return graph, f"Built a graph of {len(graph)} nodes with {'; '.join(parts)}."
 
 
-def _from_builtin(classes: list[str]) -> tuple[KnowledgeGraph, str] | None:
-    keys = set(map(name_key, classes))
-    if len(keys) < len(classes):
+def _closest_builtin(names: list[str]) -> str | None:
+    """Of those that have every name, the one that needs the fewest groups for it, then the smallest."""
+    keys = set(map(name_key, names))
+    if len(keys) < len(names):
         return None
-    spare = {}
-    for name in BUILTIN_GRAPHS:
-        known = set(map(name_key, builtin_hierarchy(name).classes))
-        if keys & known and keys - known <= {"background"}:
-            spare[name] = len(known ^ keys)
-    if not spare:
-        return None
-    name = min(spare, key=spare.__getitem__)
-    graph = builtin_graph(name)
-    if "background" not in graph:
-        graph = merge(graph, KnowledgeGraph(["background"], [[0]], [builtin_vectors()["background"]]))
-    return graph.subgraph(classes), f"the hierarchy of the built-in graph {name}"
+    distances = {}
+    for builtin in BUILTIN_GRAPHS:
+        graph = builtin_hierarchy(builtin)
+        nodes, classes = set(map(name_key, graph.names)), set(map(name_key, graph.classes))
+        if keys & nodes and keys - nodes <= {"background"}:
+            distances[builtin] = (len(keys & nodes - classes), len(classes ^ keys))
+    return min(distances, key=distances.__getitem__, default=None)
 
 
-def _from_wordnet(plain: KnowledgeGraph) -> tuple[KnowledgeGraph, str]:
+def _from_wordnet(plain: KnowledgeGraph, label_sets: Sequence[Sequence[str]]) -> tuple[KnowledgeGraph, str]:
     try:
-        graph, senses = from_wordnet(plain.classes)
+        graph, senses = from_wordnet(plain.classes, label_sets=label_sets)
     except InputError as error:
         return plain, f"no hierarchy ({str(error).rstrip('.')})"
     if not graph.parents:

@@ -17,6 +17,10 @@ def name_key(name: str) -> str:
     return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).strip().strip("_").casefold())
 
 
+def is_background(name: str) -> bool:
+    return name_key(name) == "background"
+
+
 def split_words(name: str) -> list[str]:
     """Lower-case words: `SignSymbol` and `sign_(symbol)` both give sign, symbol."""
     spaced = _CAMEL_CASE.sub(" ", unicodedata.normalize("NFKC", name))

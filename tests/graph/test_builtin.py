@@ -12,7 +12,8 @@ def rows(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), list(zip(BUILTIN_GRAPHS, [182, 150, 59, 21, 19, 11, 100, 59, 289], strict=True))
+    ("name", "count"),
+    list(zip(BUILTIN_GRAPHS, [182, 150, 59, 21, 19, 11, 100, 59, 19, 31, 289], strict=True)),
 )
 def test_each_is_a_credited_tree_with_its_classes_as_leaves(name, count):
     graph = load_graph(name)
@@ -50,6 +51,9 @@ def test_names_and_order_are_the_published_ones(real_data):
         "cityscapes": [row["name"] for row in cityscapes],
         "cifar100": [row["fine"] for row in cifar],
         "camvid": (real_data / "camvid/classes.txt").read_text().split()[:-1],
+        "camvid-32": [
+            n for n in (real_data / "camvid-32-masks/classes.txt").read_text().split() if n != "Void"
+        ],
         "clothing": (real_data / "clothing/classes.txt").read_text().split(),
     }
     assert {name: load_graph(name).classes for name in published} == published

@@ -13,7 +13,8 @@ from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.names import name_key
 
 _UNIVERSAL = ("coco-stuff", "ade20k", "pascal-context")
-BUILTIN_GRAPHS = (*_UNIVERSAL, "voc", "cityscapes", "camvid", "cifar100", "clothing", "universal")
+_OTHERS = ("voc", "cityscapes", "camvid", "cifar100", "clothing", "car-parts", "camvid-32")
+BUILTIN_GRAPHS = (*_UNIVERSAL, *_OTHERS, "universal")
 _FOLDER = Path(__file__).parents[1] / "builtin"
 VECTORS_FILE = _FOLDER / "vectors.npz"
 

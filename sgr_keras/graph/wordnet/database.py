@@ -5,6 +5,7 @@ it parses every word of every part of speech before the first look-up.
 """
 
 import os
+import sys
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from sgr_keras.files import PathLike
 
 _SYSTEM_FOLDER = Path("/usr/share/wordnet")
 _PLURALS = (("s", ""), ("ses", "s"), ("xes", "x"), ("zes", "z"), ("ches", "ch"), ("shes", "sh"), ("ies", "y"))
-INSTALL_HINT = "Install it with `python -m nltk.downloader wordnet` or `apt install wordnet-base`."
+INSTALL_HINT = "Run `apt install wordnet-base`, or `pip install nltk && python -m nltk.downloader wordnet`."
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,19 @@ def find_wordnet() -> Path | None:
         return Path(folder)
     if (_SYSTEM_FOLDER / "data.noun").is_file():
         return _SYSTEM_FOLDER
-    import nltk.data
+    places = (root / "corpora" / name for root in _nltk_folders() for name in ("wordnet", "wordnet.zip"))
+    return next((place for place in places if os.access(place, os.R_OK)), None)
 
-    places = (Path(root, "corpora", name) for root in nltk.data.path for name in ("wordnet", "wordnet.zip"))
-    return next((place for place in places if place.exists()), None)
+
+def _nltk_folders() -> list[Path]:
+    """Where NLTK's downloader puts data."""
+    given = [
+        Path(folder).expanduser() for folder in os.environ.get("NLTK_DATA", "").split(os.pathsep) if folder
+    ]
+    prefixes = [Path(sys.prefix), Path("/usr"), Path("/usr/local")]
+    shared = [prefix / part for prefix in prefixes for part in ("", "share", "lib")]
+    own = [Path(folder) for name in ("HOME", "USERPROFILE", "APPDATA") if (folder := os.environ.get(name))]
+    return [*given, *(folder / "nltk_data" for folder in [*own, *shared])]
 
 
 class WordNet:
@@ -96,14 +106,16 @@ class WordNet:
     def named(self, name: str) -> Synset | None:
         """From `mouse.n.04`, or from an ImageNet id such as `n03793489`."""
         if name[:1] == "n" and name[1:].isdecimal():
-            return (
-                self.synset(int(name[1:]))
-                if self._data.startswith(name[1:].encode(), int(name[1:]))
-                else None
-            )
+            offset = int(name[1:])
+            return self.synset(offset) if self._data.startswith(name[1:].encode(), offset) else None
         lemma, _, number = name.lower().rpartition(".n.")
         senses = self.senses(lemma)
         return senses[int(number) - 1] if number.isdecimal() and 0 < int(number) <= len(senses) else None
+
+    def lineage(self, name: str | None) -> list[Synset]:
+        """The synset of this name and its ancestors, or nothing."""
+        synset = self.named(name) if name else None
+        return [synset, *self.ancestors(synset)] if synset else []
 
     def ancestors(self, synset: Synset) -> list[Synset]:
         """The longest chain of hypernyms, which is the most informative, nearest first."""

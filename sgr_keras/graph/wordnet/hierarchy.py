@@ -1,7 +1,7 @@
 """A hierarchy from class names alone, through WordNet's hypernyms."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -16,24 +16,33 @@ _TOO_ABSTRACT = {"entity", "physical_entity", "abstraction", "object", "whole"}
 
 
 def from_wordnet(
-    class_names: Iterable[str], senses: Mapping[str, str] | None = None, *, folder: PathLike | None = None
+    class_names: Iterable[str],
+    senses: Mapping[str, str] | None = None,
+    *,
+    folder: PathLike | None = None,
+    label_sets: Sequence[Sequence[str]] = (),
 ) -> tuple[KnowledgeGraph, list[Sense]]:
-    """The graph, and the sense chosen for each name. It has a group wherever two branches meet.
+    """A hierarchy for these names, with a group wherever two branches of WordNet meet.
 
     Args:
-        senses: choices of your own, such as `{"mouse": "mouse.n.04"}`. "none" leaves a class unattached.
-        folder: holds `index.noun` and `data.noun`. By default: WNSEARCHDIR, Debian's folder, NLTK's data.
+        class_names: The names.
+        senses: Choices of your own, such as `{"mouse": "mouse.n.04"}`. "none" leaves a class unattached.
+        folder: Holds `index.noun` and `data.noun`. By default: WNSEARCHDIR, Debian's folder, NLTK's data.
+        label_sets: The names that each of several data sets uses. A name becomes a group, and no class, if
+            kinds of it are named, but only by sets that do not use it.
+
+    Returns:
+        The graph, and the sense chosen for each name.
     """
-    classes = KnowledgeGraph.unconnected(class_names).names
+    names = KnowledgeGraph.unconnected(class_names).names
     wordnet = WordNet(folder)
-    chosen = choose_senses(classes, wordnet, senses or {})
-    chains = {}
-    for sense in chosen:
-        if sense.synset and (synset := wordnet.named(sense.synset)):
-            chains[sense.name] = [synset, *wordnet.ancestors(synset)]
+    chosen = choose_senses(names, wordnet, senses or {})
+    chains = {sense.name: wordnet.lineage(sense.synset) for sense in chosen if sense.synset}
+    groups = _named_groups(chains, label_sets) if label_sets else {}
+    named_groups = set(groups.values())
+    classes = [name for name in names if name not in named_groups]
     covered = Counter(synset for chain in chains.values() for synset in chain)
-    taken = set(map(name_key, classes))
-    groups: dict[Synset, str] = {}
+    taken = set(map(name_key, names))
     parents = {}
     for child, chain in chains.items():
         below = 1
@@ -45,7 +54,8 @@ def from_wordnet(
                     options = (word, f"{word} (group)", f"{word} ({wordnet.name(synset)})")
                     groups[synset] = next(name for name in options if name_key(name) not in taken)
                     taken.add(name_key(groups[synset]))
-                parents[child] = [groups[synset]]
+                if child != groups[synset]:
+                    parents[child] = [groups[synset]]
                 child = groups[synset]
             below = covered[synset]
     graph = KnowledgeGraph.unconnected([*classes, *groups.values()])
@@ -53,3 +63,22 @@ def from_wordnet(
     members, owners = graph.indices(parents), graph.indices(parent for (parent,) in parents.values())
     adjacency[members, owners] = adjacency[owners, members] = 1
     return graph.replace(adjacency=adjacency, parents=parents, classes=classes, source=_SOURCE), chosen
+
+
+def _named_groups(
+    chains: Mapping[str, list[Synset]], label_sets: Sequence[Sequence[str]]
+) -> dict[Synset, str]:
+    sets_of: dict[str, set[int]] = defaultdict(set)
+    for number, labels in enumerate(label_sets):
+        for label in labels:
+            sets_of[name_key(label)].add(number)
+    sets_with_kinds: dict[Synset, set[int]] = defaultdict(set)
+    for name, chain in chains.items():
+        for ancestor in chain[1:]:
+            sets_with_kinds[ancestor] |= sets_of[name_key(name)]
+    groups: dict[Synset, str] = {}
+    for name, (synset, *_) in chains.items():
+        others = sets_with_kinds[synset]
+        if others and others.isdisjoint(sets_of[name_key(name)]) and synset.words[0] not in _TOO_ABSTRACT:
+            groups.setdefault(synset, name)
+    return groups

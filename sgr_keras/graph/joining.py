@@ -1,0 +1,176 @@
+"""One graph for several data sets, whose labels may name its nodes at any level."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sgr_keras.errors import InputError, did_you_mean
+from sgr_keras.graph.default import default_hierarchy, with_labels_and_vectors
+from sgr_keras.graph.knowledge_graph import KnowledgeGraph
+from sgr_keras.graph.names import NameIndex, is_background, name_key
+from sgr_keras.graph.placing import suggest_place
+from sgr_keras.lists import listed
+
+_PLACES_SUGGESTED = 3
+
+
+class Joined(NamedTuple):
+    """The model's graph, and sentences for the user about what was chosen."""
+
+    graph: KnowledgeGraph
+    notes: list[str]
+
+
+def graph_for_labels(
+    class_lists: Sequence[Sequence[str]],
+    tags: Iterable[str] = (),
+    graph: KnowledgeGraph | None = None,
+    labels: Sequence[Iterable[np.ndarray]] | None = None,
+) -> Joined:
+    """The graph of a model that learns from all these labels. Its classes are the finest that are named.
+
+    A label above another label or a tag is coarse: it is a node, and no class. If one set has both, as
+    with "vehicle" and "car", its other vehicles get the class "vehicle (other)". Classes come in the order
+    and spelling of their first mention. What nothing names is left out, since it could not be learned.
+
+    Args:
+        class_lists: The label names of each data set that has masks or class folders.
+        tags: The names that are used as tags.
+        graph: Has a node for every name. By default it is a built-in graph, or else WordNet's.
+        labels: For each class list, its masks or class ids. They add edges to a default graph.
+
+    Returns:
+        The graph, and notes to show.
+
+    >>> from sgr_keras.graph import load_graph
+    >>> sets = [["sky", "human"], ["Sky", "bicyclist", "pedestrian"]]
+    >>> graph_for_labels(sets, graph=load_graph("camvid")).graph.classes
+    ['sky', 'bicyclist', 'pedestrian']
+    """
+    tags = list({name_key(tag): tag for tag in tags}.values())
+    names = _union([*class_lists, tags])
+    if graph is not None:
+        _require_nodes(names, graph)
+        return _cut(graph, names, class_lists)
+    hierarchy, origin = default_hierarchy(names, [*class_lists, tags])
+    graph, notes = _cut(hierarchy, names, class_lists)
+    class_ids = None if labels is None else _as_class_ids(graph, class_lists, labels)
+    graph, sentence = with_labels_and_vectors(graph, origin, class_ids)
+    return Joined(graph, [sentence, *notes])
+
+
+def label_classes(graph: KnowledgeGraph, labels: Sequence[str]) -> np.ndarray:
+    """Which of the graph's classes each label of one data set stands for.
+
+    A label stands for the classes at or below it, less those that a finer label of the same set covers.
+    The set's background also holds every class that none of its labels covers.
+
+    Args:
+        graph: The model's graph.
+        labels: All the label names of one set.
+
+    Returns:
+        Booleans, labels × classes.
+
+    >>> from sgr_keras.graph import from_hierarchy
+    >>> graph = from_hierarchy({"vehicle": ["car", "bus", "van"]})
+    >>> label_classes(graph, ["vehicle", "car"]).tolist()
+    [[False, True, True], [True, False, False]]
+    """
+    ancestry, nodes = graph.ancestry(), graph.indices(labels)
+    below = ancestry[np.ix_(graph.indices(graph.classes), nodes)].T
+    finer = _is_below(ancestry, nodes)
+    members = below.copy()
+    for label in np.flatnonzero(finer.any(axis=0)):
+        members[label] &= ~below[finer[:, label]].any(axis=0)
+    for label, name in enumerate(labels):
+        if is_background(name):
+            members[label] |= ~below.any(axis=0)
+    return members
+
+
+def _union(name_lists: Iterable[Sequence[str]]) -> list[str]:
+    names: list[str] = []
+    for more in name_lists:
+        earlier = NameIndex(names)
+        names += [name for name in more if earlier.find(name) is None]
+    return names
+
+
+def _require_nodes(names: list[str], graph: KnowledgeGraph) -> None:
+    missing = [name for name in names if name not in graph]
+    if not missing:
+        return
+    message = f"The graph has no node {missing[0]!r}.{did_you_mean(missing[0], graph.names)}"
+    if missing[1:]:
+        message += f" Also missing: {listed(missing[1:])}."
+    for name in missing[:_PLACES_SUGGESTED]:
+        if place := suggest_place(name, graph):
+            message += f" A likely place for {name!r} is under {place!r}."
+    raise InputError(message)
+
+
+def _is_below(ancestry: np.ndarray, nodes: list[int]) -> np.ndarray:
+    """[i, j] is true if the j-th of `nodes` is an ancestor of the i-th."""
+    return ancestry[np.ix_(nodes, nodes)] & np.not_equal.outer(nodes, nodes)
+
+
+def _cut(whole: KnowledgeGraph, names: list[str], class_lists: Sequence[Sequence[str]]) -> Joined:
+    graph = whole.subgraph(names)  # The names come first, so a name's position is its node.
+    ancestry = graph.ancestry()
+    is_coarse = _is_below(ancestry, list(range(len(names)))).any(axis=0)
+    beside_finer: set[int] = set()
+    for nodes in map(graph.indices, class_lists):
+        beside_finer.update(np.compress(_is_below(ancestry, nodes).any(axis=0), nodes).tolist())
+    classes, rests, notes = [], {}, []
+    for node, name in enumerate(names):
+        rest = f"{name} (other)"
+        if not is_coarse[node]:
+            classes.append(name)
+        elif node in beside_finer and rest not in graph:
+            classes.append(rest)
+            rests[rest] = name
+            notes.append(f"One set labels both {name!r} and kinds of it. The rest is the class {rest!r}.")
+    graph = _with_children(graph, rests).subgraph(classes)
+    coarse = [name for node, name in enumerate(names) if is_coarse[node]]
+    if coarse:
+        notes.append(f"Groups of classes, and so coarse labels: {listed(coarse)}.")
+    unnamed = _unnamed_below(whole, graph, [name for name in coarse if f"{name} (other)" not in graph])
+    if unnamed:
+        notes.append(f"No label or tag names {listed(unnamed)}, so the model will take them for relatives.")
+    return Joined(graph, notes)
+
+
+def _unnamed_below(whole: KnowledgeGraph, graph: KnowledgeGraph, coarse: list[str]) -> list[str]:
+    """The classes of `whole` that a coarse label covers and no class of `graph` does."""
+    ancestry = whole.ancestry()[whole.indices(whole.classes)]
+    named = whole.indices(name for name in graph.classes if name in whole)
+    lost = ancestry[:, whole.indices(coarse)].any(axis=1) & ~ancestry[:, named].any(axis=1)
+    return [name for name, is_lost in zip(whole.classes, lost, strict=True) if is_lost and name not in graph]
+
+
+def _with_children(graph: KnowledgeGraph, parent_of: dict[str, str]) -> KnowledgeGraph:
+    """Each new node gets its parent's vector."""
+    parents = graph.indices(parent_of.values())
+    children = list(range(len(graph), len(graph) + len(parents)))
+    adjacency = np.pad(graph.adjacency, (0, len(children)))
+    adjacency[children, parents] = adjacency[parents, children] = 1
+    vectors = graph.embeddings
+    return graph.replace(
+        names=[*graph.names, *parent_of],
+        adjacency=adjacency,
+        embeddings=None if vectors is None else np.concatenate([vectors, vectors[parents]]),
+        parents={**graph.parents, **parent_of},
+    )
+
+
+def _as_class_ids(
+    graph: KnowledgeGraph, class_lists: Sequence[Sequence[str]], labels: Sequence[Iterable[np.ndarray]]
+) -> Iterator[np.ndarray]:
+    """Each set's labels as ids of the graph's classes. A label that stands for several is ignored."""
+    for names, own_labels in zip(class_lists, labels, strict=True):
+        members = label_classes(graph, names)
+        class_ids = np.where(members.sum(axis=1) == 1, members.argmax(axis=1), -1).astype(np.int16)
+        for label in map(np.asarray, own_labels):
+            yield np.where(label < 0, -1, class_ids[np.maximum(label, 0)])
