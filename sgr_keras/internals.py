@@ -1,0 +1,39 @@
+"""Every use of a private part of Keras, TensorFlow or LiteRT. Look here first after upgrading one of them.
+
+Importing this file imports none of the three.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import keras
+    import tensorflow as tf
+
+
+def all_layers(layer: "keras.Layer") -> "list[keras.Layer]":
+    """The layer and every layer inside it, at any depth. A parent comes before its children."""
+    return list(layer._flatten_layers())
+
+
+def child_layers(layer: "keras.Layer") -> "list[keras.Layer]":
+    """The layers directly inside a layer."""
+    return list(layer._flatten_layers(include_self=False, recursive=False))
+
+
+def own_weights(layer: "keras.Layer") -> "list[keras.Variable]":
+    """A layer's weights, without those of the layers inside it."""
+    return [*layer._trainable_variables, *layer._non_trainable_variables]
+
+
+def with_constant_weights(
+    function: "tf.types.experimental.ConcreteFunction",
+) -> "tf.types.experimental.ConcreteFunction":
+    """The same function, with each variable replaced by its present value."""
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    return convert_variables_to_constants_v2(function)
+
+
+def operator_names(interpreter: "tf.lite.Interpreter") -> list[str]:
+    """The operators that a LiteRT interpreter runs. Each part that a delegate took over is a "DELEGATE"."""
+    return [operator["op_name"] for operator in interpreter._get_ops_details()]
