@@ -90,15 +90,26 @@ class FlatModel:
         self.tensors[tensor].buffer = self._add_buffer(value.tobytes())
         return tensor
 
-    def add_metadata(self, name: str, content: bytes) -> None:
+    def metadata(self, name: str) -> bytes:
+        """The entry of this name, which is empty if there is none."""
+        for entry in self.model.metadata or []:
+            if entry.name == name.encode():
+                return bytes(self.model.buffers[entry.buffer].data)
+        return b""
+
+    def set_metadata(self, name: str, content: bytes) -> None:
         entry = schema.MetadataT()
-        entry.name, entry.buffer = name, self._add_buffer(content)
-        self.model.metadata = [*(self.model.metadata or []), entry]
+        entry.name, entry.buffer = name.encode(), self._add_buffer(content)
+        others = [other for other in self.model.metadata or [] if other.name != entry.name]
+        self.model.metadata = [*others, entry]
 
     def _add_buffer(self, content: bytes) -> int:
         self.model.buffers.append(schema.BufferT())
         self.model.buffers[-1].data = np.frombuffer(content, np.uint8)
         return len(self.model.buffers) - 1
+
+    def scales(self, tensor: int) -> np.ndarray:
+        return np.asarray(self.tensors[tensor].quantization.scale)
 
     def set_scale(self, tensor: int, scale: Any, zero_point: int = 0, axis: int = 0) -> None:
         quantization = schema.QuantizationParametersT()

@@ -1,12 +1,13 @@
 """Puts labels and TFLite metadata into a file, so that MediaPipe's vision tasks run it as it is.
 
-No metadata writer installs beside current TensorFlow, so the few tables are built here. Their slots are
-the field numbers of `metadata_schema.fbs` and `image_segmenter_metadata_schema.fbs`.
+No metadata writer installs beside current TensorFlow, so the few tables are built here. Their names are
+those of `metadata_schema.fbs` and `image_segmenter_metadata_schema.fbs`.
 """
 
 import io
 import json
 import zipfile
+import zlib
 from typing import Any
 
 import flatbuffers
@@ -21,10 +22,24 @@ _RGB, _GRAYSCALE = 1, 2  # ColorSpaceType
 _AXIS_LABELS, _VALUE_LABELS = 2, 3  # AssociatedFileType
 _NORMALIZATION = 1  # ProcessUnitOptions
 _NO_ACTIVATION, _SOFTMAX = 0, 2  # Activation
+# The slots of the fields that are used. A union has two: one for its type, and one for its value.
+_SLOTS = {
+    "AssociatedFile": {"name": 0, "type": 2},
+    "Content": {"content_properties_type": 0, "content_properties": 1},
+    "CustomMetadata": {"name": 0, "data": 1},
+    "FeatureProperties": {},
+    "ImageProperties": {"color_space": 0},
+    "ImageSegmenterOptions": {"activation": 0, "min_parser_version": 1},
+    "ModelMetadata": {"name": 0, "subgraph_metadata": 3, "min_parser_version": 7},
+    "NormalizationOptions": {"mean": 0, "std": 1},
+    "ProcessUnit": {"options_type": 0, "options": 1},
+    "SubGraphMetadata": {"input_tensor_metadata": 2, "output_tensor_metadata": 3, "custom_metadata": 9},
+    "TensorMetadata": {"name": 0, "description": 1, "content": 3, "process_units": 4, "associated_files": 6},
+}
 
 # A table maps slots to values: an int is an enum, a str a string, an array a vector of numbers, a dict a
 # table and a list a vector of tables.
-Table = dict[int, Any]
+Table = dict[int, "int | str | np.ndarray | Table | list[Table]"]
 
 
 def companion_files(description: dict[str, Any]) -> dict[str, str]:
@@ -34,8 +49,11 @@ def companion_files(description: dict[str, Any]) -> dict[str, str]:
 
 def with_metadata(model: FlatModel, description: dict[str, Any]) -> bytes:
     """The finished file: the model, its metadata, and its companion files in an appended zip archive."""
-    model.add_metadata("TFLITE_METADATA", _finish(_model_table(description), b"M001"))
-    file = io.BytesIO(model.to_bytes())
+    model.set_metadata("TFLITE_METADATA", _finish(_model_table(description), b"M001"))
+    content = model.to_bytes()
+    checksum = {"model_bytes": len(content), "model_crc32": zlib.crc32(content)}
+    description = description | {"export": description["export"] | checksum}
+    file = io.BytesIO(content)
     with zipfile.ZipFile(file, "a", zipfile.ZIP_STORED) as archive:  # MediaPipe cannot inflate.
         for name, text in companion_files(description).items():
             archive.writestr(zipfile.ZipInfo(name), text)
@@ -44,18 +62,57 @@ def with_metadata(model: FlatModel, description: dict[str, Any]) -> bytes:
 
 def _model_table(description: dict[str, Any]) -> Table:
     segments, output = description["task"] == "segmentation", description["export"]["output"]
+    labels = _table(
+        "AssociatedFile", name=LABELS_FILE, type=_VALUE_LABELS if output == "classes" else _AXIS_LABELS
+    )
+    content = _image(_GRAYSCALE) if segments else _features()
+    subgraph = _table(
+        "SubGraphMetadata",
+        input_tensor_metadata=[_photo(description)],
+        output_tensor_metadata=[
+            _table("TensorMetadata", name=output, content=content, associated_files=[labels])
+        ],
+    )
+    if not segments:
+        return _table(
+            "ModelMetadata", name="ImageClassifier", subgraph_metadata=[subgraph], min_parser_version="1.0.0"
+        )
+    subgraph |= _table("SubGraphMetadata", custom_metadata=[_segmenter_options(output)])
+    return _table(
+        "ModelMetadata", name="ImageSegmenter", subgraph_metadata=[subgraph], min_parser_version="1.5.0"
+    )
+
+
+def _photo(description: dict[str, Any]) -> Table:
     # The model normalises inside, so MediaPipe is told to subtract 0 and divide by 1.
-    unchanged = {0: _NORMALIZATION, 1: {0: np.zeros(1, np.float32), 1: np.ones(1, np.float32)}}
-    photo = {0: "photo", 1: "RGB, 0 to 255", 3: {0: _IMAGE, 1: {0: _RGB}}, 4: [unchanged]}
-    labels = {0: LABELS_FILE, 2: _VALUE_LABELS if output == "classes" else _AXIS_LABELS}
-    content = {0: _IMAGE, 1: {0: _GRAYSCALE}} if segments else {0: _FEATURE, 1: {}}
-    subgraph = {2: [photo], 3: [{0: output, 3: content, 6: [labels]}]}
-    if segments:
-        activation = _SOFTMAX if output.endswith("scores") else _NO_ACTIVATION
-        options = _finish({0: activation, 1: "1.0.0"}, b"V001")
-        subgraph[9] = [{0: "SEGMENTER_METADATA", 1: np.frombuffer(options, np.uint8)}]
-    name, parser_version = ("ImageSegmenter", "1.5.0") if segments else ("ImageClassifier", "1.0.0")
-    return {0: name, 3: [subgraph], 7: parser_version}
+    unchanged = _table("NormalizationOptions", mean=np.zeros(1, np.float32), std=np.ones(1, np.float32))
+    return _table(
+        "TensorMetadata",
+        name="photo",
+        description="RGB, 0 to 255",
+        content=_image(_RGB),
+        process_units=[_table("ProcessUnit", options_type=_NORMALIZATION, options=unchanged)],
+    )
+
+
+def _image(color_space: int) -> Table:
+    properties = _table("ImageProperties", color_space=color_space)
+    return _table("Content", content_properties_type=_IMAGE, content_properties=properties)
+
+
+def _features() -> Table:
+    return _table("Content", content_properties_type=_FEATURE, content_properties=_table("FeatureProperties"))
+
+
+def _segmenter_options(output: str) -> Table:
+    activation = _SOFTMAX if output.endswith("scores") else _NO_ACTIVATION
+    options = _table("ImageSegmenterOptions", activation=activation, min_parser_version="1.0.0")
+    packed = np.frombuffer(_finish(options, b"V001"), np.uint8)
+    return _table("CustomMetadata", name="SEGMENTER_METADATA", data=packed)
+
+
+def _table(kind: str, /, **fields: int | str | np.ndarray | Table | list[Table]) -> Table:
+    return {_SLOTS[kind][field]: value for field, value in fields.items()}
 
 
 def _finish(root: Table, identifier: bytes) -> bytes:
@@ -64,7 +121,7 @@ def _finish(root: Table, identifier: bytes) -> bytes:
     return bytes(builder.Output())
 
 
-def _pack(builder: flatbuffers.Builder, value: Any) -> int:
+def _pack(builder: flatbuffers.Builder, value: str | np.ndarray | Table | list[Table]) -> int:
     if isinstance(value, str):
         return builder.CreateString(value)
     if isinstance(value, np.ndarray):

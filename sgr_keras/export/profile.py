@@ -13,7 +13,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from sgr_keras.errors import InputError
 from sgr_keras.export.flatbuffer import FlatModel, Op
-from sgr_keras.inference.runners import SavedModel, start_interpreter
+from sgr_keras.inference.runners import SavedModel, litert_errors, start_interpreter
 
 WARM_UP_RUNS = 3
 RUNS_AN_OP = 7
@@ -27,16 +27,16 @@ class OpTime(NamedTuple):
 
 def profile_tflite(content: bytes, threads: int, runs: int) -> dict[str, Any]:
     """Works on any TFLite file that LiteRT loads, whoever wrote it."""
-    try:
+    with litert_errors("the file"):
         interpreter = ready_interpreter(content, threads)
-    except (ValueError, RuntimeError) as error:
-        raise InputError(f"LiteRT cannot load the file: {error}") from None
-    shape = interpreter.get_input_details()[0]["shape"].tolist()
-    return _summary("LiteRT", shape, threads, time_ms(interpreter.invoke, runs)) | {
+        shape = interpreter.get_input_details()[0]["shape"].tolist()
+        times = time_ms(interpreter.invoke, runs)
+        ops = time_by_op(content, threads)
+    return _summary("LiteRT", shape, threads, times) | {
         "memory_mb": memory_mb(content, threads),
         "file_mb": len(content) / 1e6,
         "xnnpack_partitions": xnnpack_partitions(interpreter),
-        "ops": [op._asdict() for op in time_by_op(content, threads)],
+        "ops": [op._asdict() for op in ops],
     }
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from sgr_keras.export.calibration import Activity, best_grid, int8_grid, observe
 from sgr_keras.export.equalize import equalize
@@ -12,6 +13,7 @@ from sgr_keras.export.rewrites import split_hard_swish
 
 MIN_WEIGHTS = 1024  # Smaller constants stay float32: shrinking them saves nothing.
 NARROW = 16  # With so few channels int8 is no faster, and its errors do not average out.
+MAX_SCALE_RATIO = 128  # Between a dense layer's channels, so that its sums fit in a GPU's float16.
 _KEEP_GRID = {"AVERAGE_POOL_2D", "MAX_POOL_2D", "PAD", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"}
 _NEW_GRID = {"ADD", "MEAN", "MUL"}
 
@@ -34,12 +36,34 @@ def to_float16(model: FlatModel) -> None:
 
 def to_dynamic(model: FlatModel) -> None:
     """Stores float convolutions' and dense layers' kernels as int8. Their inputs are scaled as they run."""
-    for op in model.ops:
-        if model.has_weights(op) and model.kind(op) != "DEPTHWISE_CONV_2D":
-            kernel = op.inputs[1]
-            large = model.dtype(kernel) == "float32" and model.value(kernel).size >= MIN_WEIGHTS
-            if large and not _is_stem(model, op):
-                _round_kernel(model, op)
+    for op in list(model.ops):
+        if not model.has_weights(op) or model.kind(op) == "DEPTHWISE_CONV_2D" or _is_stem(model, op):
+            continue
+        kernel = op.inputs[1]
+        if model.dtype(kernel) != "float32" or model.value(kernel).size < MIN_WEIGHTS:
+            continue
+        if model.kind(op) == "FULLY_CONNECTED":
+            _round_dense_kernel(model, op)
+        else:
+            _round_kernel(model, op)
+
+
+def _round_dense_kernel(model: FlatModel, layer: Op) -> None:
+    """Keeps a scale for each output channel, but applies it in a MUL after the layer.
+
+    Inside a dense layer on floats, such scales need TensorFlow Lite 2.17. This form is as exact, and old.
+    """
+    widest = max(float(np.abs(model.value(layer.inputs[1])).max()) / 127, 1e-12)
+    scales, _ = _round_kernel(model, layer, least=widest / MAX_SCALE_RATIO)
+    model.set_scale(layer.inputs[1], widest)
+    shares, result = (scales / widest).astype(np.float32), layer.outputs[0]
+    layer.inputs[2:] = [model.add_constant(model.bias(layer) / shares)]
+    layer.outputs = [model.add_tensor(model.shape(result), name=model.name(result))]
+    options = schema.MulOptionsT()
+    options.fusedActivationFunction = layer.builtinOptions.fusedActivationFunction
+    layer.builtinOptions.fusedActivationFunction = schema.ActivationFunctionType.NONE
+    product = model.new_op("MUL", [layer.outputs[0], model.add_constant(shares)], result, options)
+    model.ops.insert(model.ops.index(layer) + 1, product)
 
 
 def to_int8(model: FlatModel, photos: Sequence[np.ndarray]) -> None:
@@ -88,7 +112,7 @@ def _starts_int8(model: FlatModel, layer: Op) -> bool:
 
 def _is_stem(model: FlatModel, layer: Op) -> bool:
     """The layer that reads the photo finds faint edges on bright ground, which rounding would drown."""
-    return model.shape(layer.inputs[0])[-1] == 3
+    return model.shape(layer.inputs[0])[-1] == model.shape(model.graph.inputs[0])[-1]
 
 
 def _round_kernel(

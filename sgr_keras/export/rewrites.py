@@ -39,11 +39,14 @@ def fuse_normalisation(model: FlatModel) -> None:
     by_channel = all(model.is_constant(t) and math.prod(model.shape(t)[:-1]) == 1 for t in (gain, offset))
     if not chained or not by_channel or times.builtinOptions.fusedActivationFunction:
         return
-    gains, offsets = (np.broadcast_to(model.value(tensor).ravel(), 3) for tensor in (gain, offset))
+    channels = model.shape(plus.outputs[0])[-1]
+    if model.shape(photo)[-1] != channels:
+        return
+    gains, offsets = (np.broadcast_to(model.value(tensor).ravel(), channels) for tensor in (gain, offset))
     options = schema.Conv2DOptionsT()
     options.strideH = options.strideW = 1
     options.fusedActivationFunction = plus.builtinOptions.fusedActivationFunction
-    weights = map(model.add_constant, (np.diag(gains).reshape(3, 1, 1, 3), offsets))
+    weights = map(model.add_constant, (np.diag(gains)[:, None, None], offsets))
     model.ops[:2] = [model.new_op("CONV_2D", [photo, *weights], plus.outputs[0], options)]
 
 

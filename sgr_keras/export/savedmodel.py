@@ -10,14 +10,22 @@ import tensorflow as tf
 from sgr_keras.errors import InputError
 from sgr_keras.export.check import Sample, compare
 from sgr_keras.export.convert import Size, check_exportable, converter_logs_hidden, in_float32, infer
-from sgr_keras.export.metadata import companion_files
+from sgr_keras.export.metadata import LABELS_FILE, companion_files
 from sgr_keras.export.report import ExportReport, exported_description, settle_size
 from sgr_keras.files import PathLike, atomic_path
 from sgr_keras.inference.runners import DESCRIPTION_FILE, EXTRAS_FOLDER, SavedModel
 from sgr_keras.models import SGRModel
 
 UNSIZED_CHECK = (224, 224)  # For a model that names no size.
-_ENTRIES = {"assets", EXTRAS_FOLDER, "fingerprint.pb", "saved_model.pb", "variables"}
+_DESCRIBED = f"{EXTRAS_FOLDER}/{DESCRIPTION_FILE}"
+_OUR_FILES = {
+    _DESCRIBED,
+    f"{EXTRAS_FOLDER}/{LABELS_FILE}",
+    "fingerprint.pb",
+    "saved_model.pb",
+    "variables/variables.data-00000-of-00001",
+    "variables/variables.index",
+}
 
 
 def export_savedmodel(
@@ -87,9 +95,13 @@ def _archive(model: keras.Model, size: Size | None) -> Any:
 
 def _check_destination(path: Path) -> None:
     """Only an earlier export, with nothing added to it, is replaced."""
-    if path.is_dir():
-        entries = {entry.name for entry in path.iterdir()}
-        if not entries or (entries <= _ENTRIES and (path / EXTRAS_FOLDER / DESCRIPTION_FILE).is_file()):
-            return
-    if path.exists():
-        raise InputError(f"{path} exists, and holds more than an earlier export. Choose another name.")
+    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+        return
+    if not (path / _DESCRIBED).is_file():
+        raise InputError(f"{path} exists, and `sgr export` did not write it. Choose another name.")
+    for file in path.rglob("*"):
+        name = file.relative_to(path).as_posix()
+        if name not in _OUR_FILES and (file.is_symlink() or not file.is_dir()):
+            raise InputError(
+                f"{path} holds more than an earlier export, such as {name}. Move it, or choose another name."
+            )

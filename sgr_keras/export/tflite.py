@@ -1,6 +1,5 @@
 """Writes a TFLite file, once it has matched Keras."""
 
-import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -16,8 +15,9 @@ from sgr_keras.export.options import check_tflite_options
 from sgr_keras.export.quantize import to_dynamic, to_float16, to_int8
 from sgr_keras.export.report import ExportReport, exported_description, required_size
 from sgr_keras.export.rewrites import take_bytes
+from sgr_keras.export.versions import raise_versions
 from sgr_keras.files import PathLike, atomic_path
-from sgr_keras.inference.runners import DESCRIPTION_FILE, TFLiteModel
+from sgr_keras.inference.runners import TFLiteModel, packed_description
 
 
 def export_tflite(
@@ -67,6 +67,7 @@ def export_tflite(
         to_int8(flat, photos)
     if input_type == "uint8":
         take_bytes(flat)
+    raise_versions(flat)
     content = with_metadata(flat, description)
     with atomic_path(path) as draft:
         draft.write_bytes(content)
@@ -79,6 +80,5 @@ def _check_destination(path: Path) -> None:
     """Only an earlier export is replaced."""
     if path.suffix.lower() != ".tflite" or path.is_dir():
         raise InputError(f"The output must be a file whose name ends in .tflite; got {path}.")
-    ours = zipfile.is_zipfile(path) and zipfile.Path(path, DESCRIPTION_FILE).exists()
-    if path.exists() and path.stat().st_size and not ours:
+    if path.exists() and path.stat().st_size and not packed_description(path.read_bytes()):
         raise InputError(f"{path} exists, and `sgr export` did not write it. Choose another name.")

@@ -1,8 +1,12 @@
 """Runs exported models. Both runners map a batch of RGB photos in 0–255 to float32 logits."""
 
+import io
 import json
 import os
 import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +39,32 @@ def run_once(content: bytes, *inputs: np.ndarray) -> list[np.ndarray]:
     return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
 
 
+def read_tflite(path: PathLike) -> bytes:
+    """Any TFLite file's content. Ours carry a checksum, since LiteRT would run damaged weights."""
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if content[4:8] != b"TFL3":
+        raise InputError(f"{path} is not a TFLite file.")
+    if packed := packed_description(content):
+        export = _parse_description(packed, path)["export"]
+        checked = memoryview(content)[: export.get("model_bytes")]
+        if "model_crc32" in export and zlib.crc32(checked) != export["model_crc32"]:
+            raise InputError(f"{path} is damaged, or was changed after its export. Copy or export it again.")
+    return content
+
+
+@contextmanager
+def litert_errors(path: PathLike) -> Iterator[None]:
+    """Turns what LiteRT raises on a file that it cannot load or run into a message."""
+    try:
+        yield
+    except (ValueError, RuntimeError, MemoryError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(f"LiteRT cannot load or run {path}, which may be damaged: {cause}") from None
+
+
 class TFLiteModel:
     """A `.tflite` file written by `sgr export`, run by LiteRT without TensorFlow.
 
@@ -45,33 +75,34 @@ class TFLiteModel:
     def __init__(self, path: PathLike, threads: int | None = None) -> None:
         threads = min(os.cpu_count() or 1, 4) if threads is None else threads
         check_positive_int("threads", threads)
-        try:
-            content = Path(path).read_bytes()
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        if content[4:8] != b"TFL3":
-            raise InputError(f"{path} is not a TFLite file.")
-        self.description = _parse_description(_packed_description(path), path)
-        try:
+        content = read_tflite(path)
+        if not (packed := packed_description(content)):
+            raise InputError(
+                f"{path} holds no class names: it is cut short or damaged, or `sgr export` did not write it."
+            )
+        self.description = _parse_description(packed, path)
+        with litert_errors(path):
             self._interpreter = start_interpreter(content, threads)
-        except (ValueError, RuntimeError) as error:
-            raise InputError(f"LiteRT cannot load {path}: {error}") from None
-        self._input = self._interpreter.get_input_details()[0]
-        self._output = self._interpreter.get_output_details()[0]
-        self.input_size = (int(self._input["shape"][1]), int(self._input["shape"][2]))
+            (self._input,), (self._output,) = (
+                self._interpreter.get_input_details(),
+                self._interpreter.get_output_details(),
+            )
+            _, height, width, self._channels = self._input["shape"].tolist()
+        self._path, self.input_size = path, (height, width)
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         batch = np.asarray(batch)
-        if batch.shape[1:] != (*self.input_size, 3):
-            height, width = self.input_size
-            raise InputError(f"This file takes photos of shape [B, {height}, {width}, 3]; got {batch.shape}.")
+        if batch.shape[1:] != (*self.input_size, self._channels):
+            shape = ", ".join(map(str, (*self.input_size, self._channels)))
+            raise InputError(f"This file takes photos of shape [B, {shape}]; got {batch.shape}.")
         if self._input["dtype"] == np.uint8 and batch.dtype != np.uint8:
             batch = np.rint(batch).clip(0, 255)
         outputs = []
-        for photo in batch:
-            self._interpreter.set_tensor(self._input["index"], photo[None].astype(self._input["dtype"]))
-            self._interpreter.invoke()
-            outputs.append(self._interpreter.get_tensor(self._output["index"]))
+        with litert_errors(self._path):
+            for photo in batch:
+                self._interpreter.set_tensor(self._input["index"], photo[None].astype(self._input["dtype"]))
+                self._interpreter.invoke()
+                outputs.append(self._interpreter.get_tensor(self._output["index"]))
         return self._as_logits(np.concatenate(outputs))
 
     def _as_logits(self, output: np.ndarray) -> np.ndarray:
@@ -94,12 +125,15 @@ class SavedModel:
         self.description = _parse_description(read_text(described), path)
         with native_logs_hidden():
             import tensorflow as tf
+            from google.protobuf.message import DecodeError
 
+            failures = (OSError, ValueError, LookupError, AttributeError, DecodeError, tf.errors.OpError)
             try:
                 self._loaded = tf.saved_model.load(os.fspath(path))
-            except (OSError, ValueError, tf.errors.OpError) as error:
-                raise InputError(f"TensorFlow cannot load {path}: {str(error).splitlines()[0]}") from None
-        self._serve = getattr(self._loaded, signature)
+                self._serve = getattr(self._loaded, signature)
+            except failures as error:
+                cause = str(error).strip().partition("\n")[0]
+                raise InputError(f"TensorFlow cannot load {path}, which may be damaged: {cause}") from None
         self._shape = self._loaded.signatures[signature].inputs[0].shape
         self.input_size = tuple(self._shape[1:3]) if all(self._shape[1:3]) else None  # If it takes no other.
 
@@ -110,15 +144,13 @@ class SavedModel:
         return self._serve(batch).numpy()
 
 
-def _packed_description(path: PathLike) -> bytes:
-    """TFLite's metadata convention appends files to the model as a zip archive."""
+def packed_description(content: bytes) -> bytes | None:
+    """TFLite's metadata convention appends files to the model as a zip archive. None if ours is not there."""
     try:
-        with zipfile.ZipFile(path) as archive, archive.open(DESCRIPTION_FILE) as packed:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive, archive.open(DESCRIPTION_FILE) as packed:
             return packed.read(MAX_DESCRIPTION_BYTES)
-    except (zipfile.BadZipFile, KeyError):
-        raise InputError(
-            f"{path} holds no class names: it is cut short, or `sgr export` did not write it."
-        ) from None
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, RuntimeError, EOFError, OSError):
+        return None
 
 
 def _parse_description(text: str | bytes, path: PathLike) -> dict[str, Any]:

@@ -1,3 +1,5 @@
+import shutil
+
 import keras
 import numpy as np
 import pytest
@@ -41,7 +43,16 @@ def test_only_an_earlier_export_is_replaced(own_model, tmp_path):
     export_savedmodel(model, path)
     export_savedmodel(model, path, class_names=["a", "b", "c"])
     assert SavedModel(path).description["class_names"] == ["a", "b", "c"]
-    (path / "notes.txt").write_text("precious")
-    with pytest.raises(sgr.InputError, match="more than an earlier export"):
-        export_savedmodel(model, path)
-    assert (path / "notes.txt").exists()
+    for name in ("notes.txt", "assets.extra/warmup_requests", "assets/words.txt", "variables/mine.npy"):
+        (path / name).write_text("precious")
+        with pytest.raises(sgr.InputError, match=f"more than an earlier export, such as {name}"):
+            export_savedmodel(model, path)
+        (path / name).unlink()
+
+
+@pytest.mark.parametrize("name", ["saved_model.pb", "variables/variables.index", "assets.extra/sgr.json"])
+def test_a_file_that_is_cut_short_gives_a_message(saved_model, tmp_path, name):
+    path = shutil.copytree(saved_model, tmp_path / "saved")
+    (path / name).write_bytes((path / name).read_bytes()[:100])
+    with pytest.raises(sgr.InputError, match="damaged"):
+        SavedModel(path)

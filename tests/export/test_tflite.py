@@ -184,6 +184,18 @@ def test_a_file_that_is_not_ours_is_not_replaced(own_model, tmp_path):
     assert (tmp_path / "theirs.tflite").read_text() == "precious"
 
 
+def test_one_changed_byte_gives_a_message_or_changes_nothing(files, scenes, tmp_path):
+    content, path = (files / "int8.tflite").read_bytes(), tmp_path / "m.tflite"
+    expected, refused = TFLiteModel(files / "int8.tflite")(scenes[0][:1]), 0
+    for place in [*range(0, len(content), len(content) // 50), *range(len(content) - 150, len(content))]:
+        path.write_bytes(content[:place] + bytes([content[place] ^ 0x49]) + content[place + 1 :])
+        try:
+            np.testing.assert_array_equal(TFLiteModel(path)(scenes[0][:1]), expected)
+        except sgr.InputError:
+            refused += 1
+    assert refused > 50
+
+
 def test_runner_names_what_is_wrong(files, tmp_path):
     content, path = (files / "none.tflite").read_bytes(), tmp_path / "m.tflite"
     for damaged, message in ((b"", "not a TFLite file"), (content[:5000], "cut short")):
