@@ -8,8 +8,8 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from sgr_keras import internals
 from sgr_keras.console import native_logs_hidden
 from sgr_keras.errors import InputError
 from sgr_keras.export import rewrites
@@ -41,7 +41,7 @@ def check_exportable(model: keras.Model) -> None:
 @contextmanager
 def in_float32(model: keras.Model) -> Iterator[None]:
     """Lifts mixed precision for a while. Its weights are float32 already, and phones have other needs."""
-    policies = [(layer, layer.dtype_policy) for layer in model._flatten_layers()]
+    policies = [(layer, layer.dtype_policy) for layer in internals.all_layers(model)]
     mixed = [(layer, policy) for layer, policy in policies if policy.name.startswith("mixed")]
     try:
         for layer, _ in mixed:
@@ -87,9 +87,7 @@ def to_flat_model(model: keras.Model, size: Size, output: str) -> FlatModel:
 
 def _convert(traced: Any) -> bytes:
     with converter_logs_hidden():
-        converter = tf.lite.TFLiteConverter.from_concrete_functions(
-            [convert_variables_to_constants_v2(traced)]
-        )
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([internals.with_constant_weights(traced)])
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         try:
             return converter.convert()

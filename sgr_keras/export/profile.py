@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 from ai_edge_litert.interpreter import Interpreter
 
+from sgr_keras import internals
 from sgr_keras.errors import InputError
 from sgr_keras.export.flatbuffer import FlatModel, Op
 from sgr_keras.inference.runners import SavedModel, litert_errors, start_interpreter
@@ -31,11 +32,11 @@ def profile_tflite(content: bytes, threads: int, runs: int) -> dict[str, Any]:
         interpreter = ready_interpreter(content, threads)
         shape = interpreter.get_input_details()[0]["shape"].tolist()
         times = time_ms(interpreter.invoke, runs)
-        ops = time_by_op(content, threads)
+        partitions, ops = xnnpack_partitions(interpreter), time_by_op(content, threads)
     return _summary("LiteRT", shape, threads, times) | {
         "memory_mb": memory_mb(content, threads),
         "file_mb": len(content) / 1e6,
-        "xnnpack_partitions": xnnpack_partitions(interpreter),
+        "xnnpack_partitions": partitions,
         "ops": [op._asdict() for op in ops],
     }
 
@@ -88,7 +89,7 @@ def ready_interpreter(content: bytes, threads: int) -> Interpreter:
 
 def xnnpack_partitions(interpreter: Interpreter) -> int:
     """Into how many pieces XNNPACK has cut the graph. LiteRT's slower kernels run what lies between them."""
-    return sum(op["op_name"] == "DELEGATE" for op in interpreter._get_ops_details())
+    return internals.operator_names(interpreter).count("DELEGATE")
 
 
 def time_by_op(content: bytes, threads: int) -> list[OpTime]:
