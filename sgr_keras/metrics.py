@@ -55,6 +55,16 @@ class ConfusionMatrix:
         return self._right_share_of(self.counts.sum(1))
 
     @property
+    def per_class_precision(self) -> dict[str, float | None]:
+        """None for a class that is never predicted."""
+        return self._right_share_of(self.counts.sum(0))
+
+    @property
+    def per_class_dice(self) -> dict[str, float | None]:
+        """Also known as F1. None for a class in neither the labels nor the predictions."""
+        return self._right_share_of((self.counts.sum(0) + self.counts.sum(1)) / 2)
+
+    @property
     def miou(self) -> float:
         """The mean IoU of the classes that are not absent; NaN if nothing was counted."""
         present = [iou for iou in self.per_class_iou.values() if iou is not None]

@@ -1,32 +1,24 @@
 """Scores a model on one split of a data set."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sgr_keras.data import IGNORE, Summary
-from sgr_keras.errors import InputError, check_choice, did_you_mean
-from sgr_keras.graph.names import NameIndex, listed
-from sgr_keras.inference.scorer import Scorer
-
-if TYPE_CHECKING:
-    from sgr_keras.data import Dataset, Sample
-    from sgr_keras.inference.predictor import Predictor
-
-_PIXELS_IN_A_BATCH = 1 << 18
+from sgr_keras.data import Dataset, Sample, Summary
+from sgr_keras.errors import InputError, check_choice
+from sgr_keras.graph.names import NameIndex
+from sgr_keras.inference.predictor import Predictor
+from sgr_keras.preprocessing import Tile
+from sgr_keras.preprocessing.scores import regrouped
+from sgr_keras.tasks.labels import Terms
+from sgr_keras.tasks.scorer import Scorer
 
 
 def class_ids(data_names: Sequence[str], model_names: Sequence[str]) -> np.ndarray:
-    """`class_ids(...)[label]` is the label in the model's ids, matched by name. IGNORE stays IGNORE."""
-    found = list(map(NameIndex(model_names).find, data_names))
-    if missing := [name for name, i in zip(data_names, found, strict=True) if i is None]:
-        hint = did_you_mean(missing[0], model_names) or f" Its classes are {listed(model_names)}."
-        raise InputError(f"The data has classes that the model lacks: {listed(missing)}.{hint}")
-    return np.array([*found, IGNORE], np.int32)
+    return np.array([*NameIndex(model_names).require(data_names), -1], np.int32)
 
 
 def choose_split(dataset: Dataset, split: str | None) -> tuple[str, Sequence[Sample]]:
@@ -47,44 +39,65 @@ def evaluate(
     split: str | None = None,
     on_progress: Callable[[int], None] | None = None,
 ) -> dict[str, Any]:
-    """The figures of `Scorer.result`, with each mask compared at its own size.
+    """The figures of `Scorer.result`, in the data's own classes, with each mask compared at its own size.
 
     `on_progress` is told how many more images are done.
     """
-    if dataset.task != predictor.task:
-        raise InputError(f"The model is for {predictor.task}, but the data is for {dataset.task}.")
+    if dataset.task != predictor.task.name:
+        raise InputError(f"The model is for {predictor.task.name}, but the data is for {dataset.task}.")
+    split, samples = choose_split(dataset, split)
+    scorer = score(predictor, map(_labelled, samples), dataset.class_names, on_progress)
+    return {"split": split, **scorer.result()}
+
+
+class Labelled(NamedTuple):
+    photo: np.ndarray
+    label: np.ndarray
+
+
+def score(
+    predictor: Predictor,
+    photos: Iterable[tuple[np.ndarray, np.ndarray]],
+    label_names: Sequence[str],
+    on_progress: Callable[[int], None] | None = None,
+) -> Scorer:
+    """Scores pairs of a photo and its label, whose ids count `label_names`."""
     if predictor.min_confidence is not None:
         raise InputError(
             "Answers that back off cannot be scored. Leave out `min_confidence`, or use `level`."
         )
-    split, samples = choose_split(dataset, split)
-    # The data may be labelled with the model's classes, or with the concepts of the level asked for.
-    known = {name: name for name in predictor.names} | dict(
-        zip(predictor.class_names, predictor.concepts, strict=True)
-    )
-    ids = class_ids(list(known.values()), predictor.names)[class_ids(dataset.class_names, list(known))]
+    # With a level, the data may be labelled with the model's classes or with that level's concepts.
+    places = map(NameIndex(predictor.class_names).find, label_names)
+    names = [
+        name if place is None else predictor.concepts[place]
+        for name, place in zip(label_names, places, strict=True)
+    ]
+    terms = Terms.between(names, predictor.names, predictor.graph)
+    scorer = Scorer(predictor.task.name, terms.names, predictor.graph)
 
-    scorer = Scorer(predictor.task, predictor.names, predictor.graph)
-    size = None if predictor.window else predictor.input_size
-    step = max(1, _PIXELS_IN_A_BATCH // (size[0] * size[1])) if size else 1
-    for start in range(0, len(samples), step):
-        labels = [sample.label() for sample in samples[start : start + step]]
-        photos = map(_photo, samples[start : start + step], labels)
-        if predictor.task == "segmentation" and not size:
-            scorer.update_mask(predictor.predict(next(photos)).ids, ids[labels[0]])
-        else:
-            for scores, label in zip(predictor.photo_scores(photos), labels, strict=True):
-                scorer.update(scores, ids[label])
+    # The model runs ahead of the scoring, by as many photos as fill a batch.
+    waiting: list[tuple[list[Tile], np.ndarray]] = []
+
+    def inputs() -> Iterator[tuple[np.ndarray, Tile]]:
+        for photo, label in photos:
+            waiting.append((predictor.tiles(photo), label))
+            yield from ((photo, tile) for tile in waiting[-1][0])
+
+    maps = (regrouped(scores, terms.of_class) for scores in predictor.score_maps(inputs()))
+    for first in maps:
+        tiles, label = waiting.pop(0)
+        own = itertools.chain([first], itertools.islice(maps, len(tiles) - 1))
+        scorer.update_tiles(tiles, own, terms.of_label[label])
         if on_progress:
-            on_progress(len(labels))
-    return {"split": split, **scorer.result()}
+            on_progress(1)
+    return scorer
 
 
-def _photo(sample: Sample, label: np.ndarray) -> np.ndarray:
-    photo = sample.image()
-    if label.ndim and label.shape != photo.shape[:2]:
+def _labelled(sample: Sample) -> Labelled:
+    photo, label = sample.image(), sample.label()
+    if label.shape != photo.shape[: label.ndim]:
         raise InputError(
             f"{sample.name} has height and width {photo.shape[:2]}, and its mask {label.shape}. "
             "`sgr inspect` lists every problem."
         )
-    return photo
+    return Labelled(photo, label)

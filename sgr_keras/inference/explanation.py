@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import keras
 import numpy as np
 
-from sgr_keras.data import resize_image
 from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
+from sgr_keras.inference.description import Description
 from sgr_keras.layers.base import membership
 from sgr_keras.layers.recording import recording
 from sgr_keras.models.description import describe
+from sgr_keras.preprocessing import as_channels
+from sgr_keras.preprocessing.scores import without_padding
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,9 @@ class Explanation:
 
 def explain(model: keras.Model, photo: np.ndarray) -> Explanation:
     """Explains the model's last SGR layer. `photo` is uint8 RGB, [H, W, 3]."""
-    if size := describe(model)["input_size"]:
-        photo = resize_image(photo, tuple(size))
+    described = Description.from_dict(describe(model))
+    tile = described.preprocessing.whole(photo.shape[:2])
+    photo = as_channels(tile.pixels(photo), described.channels)
     network = model.scores_model() if hasattr(model, "scores_model") else model
     with recording() as records:
         network(photo[None].astype("float32"), training=False)
@@ -42,6 +45,7 @@ def explain(model: keras.Model, photo: np.ndarray) -> Explanation:
     graph = last["votes"].layer.graph
     return Explanation(
         graph,
-        keras.ops.convert_to_numpy(keras.ops.softmax(votes)) @ membership(graph),
+        without_padding(keras.ops.convert_to_numpy(keras.ops.softmax(votes)), tile.extent)
+        @ membership(graph),
         keras.ops.convert_to_numpy(keras.ops.sigmoid(presence)),
     )

@@ -3,28 +3,26 @@
 import itertools
 import math
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from sgr_keras.data import read_image, resize_image
+from sgr_keras.data import read_image
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
-from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.inference.hierarchy import BackOff, concepts_at_level
+from sgr_keras.inference.description import Description
 from sgr_keras.inference.loading import open_runner
-from sgr_keras.inference.resampling import id_type, resize_scores, upsampled_argmax
-from sgr_keras.inference.scorer import check_finite
-from sgr_keras.inference.windows import by_windows
+from sgr_keras.preprocessing import Size, Tile, as_channels, stitch
+from sgr_keras.preprocessing.scores import id_type, regrouped, resize_scores, softmax, upsampled_argmax
+from sgr_keras.tasks.hierarchy import BackOff, concepts_at_level
+from sgr_keras.tasks.scorer import check_finite
 
 MIN_SCALE, MAX_SCALE = 0.25, 4.0
 MIN_WINDOW = 16
-# A model with no input size sees photos at their own, up to this many pixels at a time.
-MAX_NATIVE_PIXELS = 2048 * 1024
-NATIVE_WINDOW = (768, 768)
-# For one photo. A model that returns more, many classes at full size, is averaged on a coarser grid.
+_PIXELS_IN_A_BATCH = 1 << 18
+# For one tile. A model that returns more, many classes at full size, is averaged on a coarser grid.
 _MOST_AVERAGED_SCORES = 1 << 24
 
 
@@ -36,13 +34,13 @@ class Prediction:
 
 
 class Predictor:
-    """A trained model, and how to run it.
+    """A trained model, and how to run it. Photos are resized, padded or tiled as they were in training.
 
     Args:
         model: a run folder, a .keras or .tflite file, a SavedModel, or a Keras model.
         scales: average the probabilities over these multiples of the model's input size.
-        flip: average in the mirror image too.
-        window: segment in sliding windows of this (height, width), measured in the photo's pixels.
+        flip: average in the mirror image too, with the classes of each mirror pair swapped back.
+        window: segment in tiles of this (height, width), measured in the photo's pixels.
         level: answer with the concepts at this level of the hierarchy; 1 is the broadest.
         min_confidence: where the likeliest class is less probable than this, name a broader concept.
 
@@ -55,7 +53,7 @@ class Predictor:
         *,
         scales: Sequence[float] = (1.0,),
         flip: bool = False,
-        window: tuple[int, int] | None = None,
+        window: Size | None = None,
         level: int | None = None,
         min_confidence: float | None = None,
     ) -> None:
@@ -63,99 +61,99 @@ class Predictor:
             raise InputError(f"`scales` must lie between {MIN_SCALE} and {MAX_SCALE}; got {list(scales)}.")
         if window is not None and (np.shape(window) != (2,) or min(window) < MIN_WINDOW):
             raise InputError(f"`window` must be a height and a width of at least {MIN_WINDOW}; got {window}.")
-        self.scales, self.flip, self.window = sorted(set(scales), reverse=True), flip, window
-        self.min_confidence = min_confidence
+        self.scales, self.min_confidence = sorted(set(scales), reverse=True), min_confidence
 
-        self._logits, description, only_size = open_runner(model)
-        self.task: str = description["task"]
-        self.class_names = tuple(description["class_names"])
-        self.graph = KnowledgeGraph.from_dict(description["graph"]) if description["graph"] else None
-        size = only_size or description["input_size"]
-        self.input_size = (size[0], size[1]) if size else None
+        self._logits, stored, only_size = open_runner(model)
+        self.description = described = Description.from_dict(stored)
+        self.task, self.class_names, self.graph = described.task, described.class_names, described.graph
+        own = described.preprocessing
+        self.preprocessing = replace(own, size=only_size or own.size, window=window or own.window)
         if only_size and self.scales != [1]:
-            raise InputError(f"This model takes only {size[0]}x{size[1]} photos, so it cannot use `scales`.")
-        if window and self.task != "segmentation":
+            raise InputError(
+                "This model takes only {}x{} photos, so it cannot use `scales`.".format(*only_size)
+            )
+        if window and not self.task.can_tile:
             raise InputError("`window` is for segmenters, and this model is a classifier.")
-        if description.get("export", {}).get("output") == "classes" and (flip or min_confidence is not None):
+        if stored.get("export", {}).get("output") == "classes" and (flip or min_confidence is not None):
             raise InputError(
                 "This file gives classes without probabilities, so it cannot average or back off."
             )
+        self._mirror_order = list(range(len(self.class_names))) if flip else None
 
         self.concepts = self.class_names  # What each class counts as.
         if level is not None:
             self.concepts = tuple(concepts_at_level(self.graph, self.class_names, level))
         self.names = tuple(dict.fromkeys(self.concepts))
-        self._grouping = None
-        if self.names != self.concepts:
-            self._grouping = np.equal.outer(self.concepts, self.names).astype(np.float32)
+        places = {name: place for place, name in enumerate(self.names)}
+        self._concept_ids = np.array([places[concept] for concept in self.concepts])
         self._back_off = None if min_confidence is None else BackOff(self.graph, self.names, min_confidence)
         if self._back_off:
             self.names = self._back_off.names
 
-    def scores(self, batch: np.ndarray) -> np.ndarray:
-        """The model's own logits for RGB photos [B, H, W, 3]: [B, C], or [B, h, w, C], often coarser."""
-        logits = np.asarray(self._logits(np.asarray(batch, np.float32)), np.float32)
-        check_finite(logits)
-        return logits
+    def read(self, photo: np.ndarray | PathLike) -> np.ndarray:
+        """A path or an array as uint8 pixels. A deep photo gets the scale of the training photos."""
+        if isinstance(photo, str | os.PathLike):
+            return read_image(photo)
+        pixels = np.asarray(photo)
+        channels = (3, self.description.channels)
+        if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in channels or not pixels.size:
+            raise InputError(f"`photo` must be uint8 RGB, [H, W, 3]; got {pixels.dtype} {pixels.shape}.")
+        return pixels
 
-    def photo_scores(self, photos: Iterable[np.ndarray]) -> Sequence[np.ndarray] | np.ndarray:
-        """Each whole photo's logits, after resizing, averaging and grouping by level.
-
-        The photos go through the model as one batch, so without an `input_size` they must share a size.
-        """
-        views = [[resize_image(photo, self._size_for(photo, s)) for s in self.scales] for photo in photos]
-        batches = [np.stack(batch) for batch in zip(*views, strict=True)]
-        if len(batches) == 1 and not self.flip and self._grouping is None:
-            return self.scores(batches[0])
-        total = self._probabilities(batches[0], mirrored=False)
-        for batch, mirrored in list(itertools.product(batches, (False, True)[: 1 + self.flip]))[1:]:
-            total += self._probabilities(batch, mirrored, grid=total.shape[1:3])
-        if self._grouping is not None:
-            total = total @ self._grouping
-        return np.log(np.maximum(total, np.finfo(np.float32).tiny, out=total), out=total)
+    def tiles(self, photo: np.ndarray) -> list[Tile]:
+        return self.task.tiles(self.preprocessing, photo.shape[:2])
 
     def predict(self, photo: np.ndarray | PathLike) -> Prediction:
         """`photo` is a path, or a uint8 RGB array [H, W, 3]."""
-        pixels = read_image(photo) if isinstance(photo, str | os.PathLike) else np.asarray(photo)
-        if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
-            raise InputError(f"`photo` must be uint8 RGB, [H, W, 3]; got {pixels.dtype} {pixels.shape}.")
-        if self.task == "segmentation":
-            too_large = not self.input_size and pixels.shape[0] * pixels.shape[1] > MAX_NATIVE_PIXELS
-            window = self.window or (NATIVE_WINDOW if too_large else pixels.shape[:2])
-            return Prediction(by_windows(pixels, window, self._segment, id_type(len(self.names))), self.names)
-        probabilities = softmax(self.photo_scores([pixels])[0])
-        answer = probabilities.argmax(-1, keepdims=True)
-        if self._back_off:
-            answer = self._back_off.answer(probabilities[None, None], answer[None])
+        pixels = self.read(photo)
+        tiles = self.tiles(pixels)
+        maps = self.score_maps((pixels, tile) for tile in tiles)
+        first = next(maps)
+        ids = stitch(tiles, map(self._answer, tiles, itertools.chain([first], maps)))
+        probabilities = self.task.photo_probabilities(first)
+        if self._back_off and probabilities is not None:
             probabilities = self._back_off.probabilities(probabilities)
-        return Prediction(answer.reshape(()), self.names, probabilities)
+        return Prediction(ids.reshape(self.task.label_shape(ids.shape)), self.names, probabilities)
 
-    def _probabilities(self, batch: np.ndarray, mirrored: bool, grid: tuple[int, ...] = ()) -> np.ndarray:
-        logits = self.scores(batch[:, :, ::-1] if mirrored else batch)
-        if self.task == "classification":
-            return softmax(logits)
+    def score_maps(self, inputs: Iterable[tuple[np.ndarray, Tile]]) -> Iterator[np.ndarray]:
+        """For each tile of a photo, logits [h, w, C], averaged and grouped by level, padding included."""
+        views = ((tile.size, [tile.pixels(photo, scale) for scale in self.scales]) for photo, tile in inputs)
+        for size, alike in itertools.groupby(views, key=lambda view: view[0]):
+            batch_size = max(1, _PIXELS_IN_A_BATCH // math.prod(size))
+            while batch := [scaled for _, scaled in itertools.islice(alike, batch_size)]:
+                averaged = self._averaged([np.stack(scale) for scale in zip(*batch, strict=True)])
+                yield from regrouped(averaged, self._concept_ids)
+
+    def _averaged(self, batches: list[np.ndarray]) -> np.ndarray:
+        """One batch for each scale, largest first."""
+        views = self._views(batches)
+        logits = next(views)
+        if len(batches) == 1 and self._mirror_order is None:
+            return logits
         shrink = min(1, math.sqrt(_MOST_AVERAGED_SCORES / logits[0].size))
-        logits = resize_scores(logits, grid or tuple(math.ceil(side * shrink) for side in logits.shape[1:3]))
-        return softmax(logits[:, :, ::-1] if mirrored else logits)
+        grid = tuple(math.ceil(side * shrink) for side in logits.shape[1:3])
+        total = softmax(resize_scores(logits, grid))
+        for logits in views:
+            total += softmax(resize_scores(logits, grid))
+        return np.log(np.maximum(total, np.finfo(np.float32).tiny, out=total), out=total)
 
-    def _segment(self, photo: np.ndarray) -> np.ndarray:
-        scores = self.photo_scores([photo])[0]
-        classes = upsampled_argmax(scores, photo.shape[:2])
-        return self._back_off.answer(softmax(scores), classes) if self._back_off else classes
+    def _views(self, batches: list[np.ndarray]) -> Iterator[np.ndarray]:
+        for batch in batches:
+            yield self._maps(batch)
+            if self._mirror_order is not None:
+                yield self._maps(batch[:, :, ::-1])[:, :, ::-1, self._mirror_order]
 
-    def _size_for(self, photo: np.ndarray, scale: float) -> tuple[int, int]:
-        height, width = self.input_size or photo.shape[:2]
-        if not self.input_size:
-            scale *= min(1, math.sqrt(MAX_NATIVE_PIXELS / (height * width)))
-        return max(1, round(height * scale)), max(1, round(width * scale))
+    def _maps(self, batch: np.ndarray) -> np.ndarray:
+        batch = as_channels(batch, self.description.channels)
+        logits = np.asarray(self._logits(batch.astype(np.float32)), np.float32)
+        check_finite(logits)
+        return self.task.as_map(logits)
 
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    # SciPy has one, but importing it takes longer than a .tflite file's whole prediction.
-    result = logits - logits.max(-1, keepdims=True)
-    np.exp(result, out=result)
-    result /= result.sum(-1, keepdims=True)
-    return result
+    def _answer(self, tile: Tile, scores: np.ndarray) -> np.ndarray:
+        classes = upsampled_argmax(scores, self.task.map_size(tile.window_size), tile.extent)
+        if self._back_off:
+            classes = self._back_off.answer(softmax(scores), classes, tile.extent)
+        return classes.astype(id_type(len(self.names)), copy=False)
 
 
 def load_predictor(model: Any, **settings: Any) -> Predictor:

@@ -6,36 +6,34 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
+from sgr_keras import tasks
 from sgr_keras.console import out
 from sgr_keras.reports.text import printable
 
 
-def _percent(share: float | None, otherwise: str = "absent") -> str:
+def _percent(share: float | None, otherwise: str = "–") -> str:
     return otherwise if share is None else f"{100 * share:.1f}"
 
 
 def summary(result: Mapping[str, Any]) -> str:
-    if result["task"] == "segmentation":
-        line = f"mIoU {_percent(result['miou'])}%, pixel accuracy {_percent(result['pixel_accuracy'])}%"
-    else:
-        line = f"Top-1 {_percent(result['accuracy'])}%, top-5 {_percent(result['top5_accuracy'])}%"
-    line += f" on {result['images']:,} image{'s' * (result['images'] != 1)}."
+    totals = tasks.named(result["task"]).totals
+    line = ", ".join(f"{figure.label} {_percent(result[figure.key])}%" for figure in totals)
+    line += f" on {result['images']:,} image{'' if result['images'] == 1 else 's'}."
     if result["mistake_distance"] is not None:
         line += f" Mistakes land {result['mistake_distance']:.2f} is-a links from the right class."
     return line
 
 
 def class_table(result: Mapping[str, Any]) -> Table:
-    segmentation = result["task"] == "segmentation"
+    task = tasks.named(result["task"])
     table = Table("Class", box=None, pad_edge=False)
-    for heading in ("IoU %", "Recall %", "Pixels") if segmentation else ("Accuracy %", "Images"):
+    for heading in [*(f"{figure.label} %" for figure in task.by_class), task.unit.capitalize()]:
         table.add_column(heading, justify="right")
     for name, support in result["per_class_support"].items():
-        recall = result["per_class_accuracy"][name]
-        shares = [_percent(recall)]
-        if segmentation:
-            shares = [_percent(result["per_class_iou"][name]), _percent(recall, "–")]
-        table.add_row(Text(printable(name, 48)), *shares, f"{support:,}")
+        first, *others = (result[figure.key][name] for figure in task.by_class)
+        table.add_row(
+            Text(printable(name, 48)), _percent(first, "absent"), *map(_percent, others), f"{support:,}"
+        )
     return table
 
 

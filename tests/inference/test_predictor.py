@@ -7,17 +7,22 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from sgr_keras import InputError
-from sgr_keras.data import from_arrays, resize_image
+from sgr_keras.data import from_arrays
 from sgr_keras.inference import evaluate, evaluation, load_predictor, predictor
-from sgr_keras.inference.hierarchy import BackOff, concepts_at_level
-from sgr_keras.inference.resampling import resize_scores
-from sgr_keras.inference.windows import by_windows, spans
+from sgr_keras.preprocessing import Preprocessing, plan, resize_image, stitch
+from sgr_keras.preprocessing.scores import resize_scores
+from sgr_keras.preprocessing.tiles import spans
+from sgr_keras.tasks.hierarchy import BackOff, concepts_at_level
 
 CLASSES = ["car", "bus", "tree", "sky"]
 
 
 def blocks(shape=(4, 6), side=4, seed=0):
     return np.random.default_rng(seed).integers(0, 4, shape).repeat(side, 0).repeat(side, 1)
+
+
+def scores_of(predictor, photo):
+    return next(predictor.score_maps([(photo, *predictor.tiles(photo))]))
 
 
 class Fixed:
@@ -55,23 +60,22 @@ def test_scales_and_flips_average_probabilities(colour_model):
         batch = resize_image(photo, size)[None].astype("float32")
         views += [lopsided(batch)[0], lopsided(batch[:, :, ::-1])[0, :, ::-1]]
     expected = np.mean([softmax(resize_scores(view, (24, 36)), -1) for view in views], 0)
-    scores = load_predictor(lopsided, scales=[0.5, 1.5], flip=True).photo_scores([photo])[0]
+    scores = scores_of(load_predictor(lopsided, scales=[0.5, 1.5], flip=True), photo)
     np.testing.assert_allclose(softmax(scores, -1), expected, atol=1e-5)
 
 
 def test_too_many_scores_are_averaged_on_a_coarser_grid(colour_model, monkeypatch):
     monkeypatch.setattr(predictor, "_MOST_AVERAGED_SCORES", 8 * 12 * 4)
     model, mask = colour_model(), blocks()
-    scores = load_predictor(model, flip=True).photo_scores([model.colours[mask]])[0]
+    scores = scores_of(load_predictor(model, flip=True), model.colours[mask])
     np.testing.assert_array_equal(scores.argmax(-1), mask[::2, ::2])
 
 
 @given(st.integers(1, 200), st.integers(1, 200), st.integers(16, 64), st.integers(16, 64))
 def test_windows_put_every_pixel_back_where_it_was(height, width, window_height, window_width):
     photo = np.arange(height * width).reshape(height, width)
-    np.testing.assert_array_equal(
-        by_windows(photo, (window_height, window_width), np.copy, photo.dtype), photo
-    )
+    tiles = Preprocessing(window=(window_height, window_width)).tiles(photo.shape)
+    np.testing.assert_array_equal(stitch(tiles, (photo[tile.window] for tile in tiles)), photo)
     for seen, kept in spans(height, window_height)[1:]:
         assert seen.stop <= height
         assert kept.start - seen.start >= window_height // 8
@@ -85,12 +89,43 @@ def test_windows_find_detail_that_shrinking_loses(colour_model):
 
 
 def test_a_model_without_a_size_sees_large_photos_in_windows(colour_model, monkeypatch):
-    monkeypatch.setattr(predictor, "MAX_NATIVE_PIXELS", 2000)
-    monkeypatch.setattr(predictor, "NATIVE_WINDOW", (32, 32))
+    monkeypatch.setattr(plan, "MAX_NATIVE_PIXELS", 2000)
+    monkeypatch.setattr(plan, "NATIVE_WINDOW", (32, 32))
     for shape, seen in [((33, 47), (33, 47)), ((50, 70), (32, 32))]:
         model, mask = colour_model(size=None), blocks(shape, side=1)
         np.testing.assert_array_equal(load_predictor(model).predict(model.colours[mask]).ids, mask)
-        assert set(model.shapes) == {(1, *seen, 3)}
+        assert {shape[1:] for shape in model.shapes} == {(*seen, 3)}
+
+
+@pytest.mark.parametrize("shape", [(4, 2), (1, 6), (4, 6)])
+@pytest.mark.parametrize("flip", [False, True])
+def test_padding_keeps_the_aspect_and_never_reaches_the_answer(colour_model, shape, flip):
+    model, mask = colour_model(), blocks(shape, side=12)
+    model.description["preprocessing"] = {"size": [16, 24], "fit": "pad"}
+    ids = load_predictor(model, flip=flip).predict(model.colours[mask]).ids
+    assert set(model.shapes) == {(1, 16, 24, 3)}
+    np.testing.assert_array_equal(ids[6::12, 6::12], mask[6::12, 6::12])
+    assert (ids == mask).mean() > 0.95
+
+
+@pytest.mark.parametrize("shape", [(50, 70), (9, 70), (5, 5)])
+def test_a_tiled_model_tiles_by_itself_and_keeps_its_scale(colour_model, shape):
+    model, mask = colour_model(), blocks(shape, side=1)
+    model.description["preprocessing"] = {"size": [16, 24], "fit": "pad", "window": [16, 24]}
+    np.testing.assert_array_equal(load_predictor(model).predict(model.colours[mask]).ids, mask)
+    dataset = from_arrays([model.colours[mask]] * 2, [mask] * 2, CLASSES)
+    assert evaluate(load_predictor(model), dataset, "train")["miou"] == 1
+
+
+def test_a_set_is_scored_in_its_own_classes(colour_model):
+    model, mask = colour_model(), blocks()
+    coarse = np.array([0, 0, 1, 2])[mask]
+    dataset = from_arrays([model.colours[mask]], [coarse], ["vehicle", "tree", "sky"])
+    assert evaluate(load_predictor(model), dataset, "train")["per_class_iou"] == {
+        "vehicle": 1,
+        "tree": 1,
+        "sky": 1,
+    }
 
 
 def test_levels_count_from_the_first_that_divides(graph):
@@ -160,7 +195,7 @@ def test_a_photo_in_0_to_1_is_refused(colour_model):
 
 @pytest.mark.parametrize("photos_in_a_batch", [1, 2, 3])
 def test_one_confusion_matrix_at_the_masks_own_sizes(colour_model, monkeypatch, photos_in_a_batch):
-    monkeypatch.setattr(evaluation, "_PIXELS_IN_A_BATCH", 16 * 24 * photos_in_a_batch)
+    monkeypatch.setattr(predictor, "_PIXELS_IN_A_BATCH", 16 * 24 * photos_in_a_batch)
     model = colour_model()
     masks = [np.full(size, 0) for size in [(10, 10), (50, 20), (7, 3)]]
     masks[1][:2], masks[1][2] = 1, -1  # 40 pixels of a rare class that the model misses, and 20 ignored.

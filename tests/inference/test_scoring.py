@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from sgr_keras import InputError, KnowledgeGraph
-from sgr_keras.inference import Scorer, resampling
+from sgr_keras.inference import Scorer
 from sgr_keras.metrics import ConfusionMatrix
+from sgr_keras.preprocessing import scores as resampling
 from sgr_keras.reports.scores import print_scores
 
 seeds, small, large = st.integers(0, 2**32 - 1), st.integers(1, 9), st.integers(1, 150)
@@ -84,7 +85,7 @@ def test_an_absent_class_is_left_out_and_shown_as_absent(capsys):
     assert (result["miou"], result["pixel_accuracy"]) == (0.375, 0.75)
     print_scores(result)
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert lines[1:3] == ["[b]road 75.0 75.0 4", "absent one absent – 0"]
+    assert lines[1:3] == ["[b]road 75.0 85.7 100.0 75.0 4", "absent one absent – – – 0"]
 
 
 def test_top_5_and_how_far_mistakes_land(graph):
@@ -123,7 +124,7 @@ def test_what_cannot_be_scored_is_refused():
     scorer = Scorer("segmentation", "ab")
     with pytest.raises(InputError, match="NaN"):
         scorer.update(np.full((1, 1, 2), np.nan), [[0]])
-    with pytest.raises(InputError, match=r"\[h, w, 2\]"):
+    with pytest.raises(InputError, match="3 axes and 2 classes"):
         scorer.update(np.zeros((1, 1, 3)), [[0]])
     with pytest.raises(InputError, match=r"0\.\.1"):
         scorer.confusion.update([0], [2])

@@ -161,7 +161,7 @@ def test_early_stopping_returns_the_best_weights_and_reads_no_test_photo(quick, 
 
     def scripted(self, scorer):
         weights.append(self.network.get_weights())
-        scorer.update_mask((np.arange(10) >= next(right)).astype(int), np.zeros(10, int))
+        scorer.confusion.update(np.zeros(10, int), (np.arange(10) >= next(right)).astype(int))
         return scorer
 
     monkeypatch.setattr(Feed, "validate", scripted)

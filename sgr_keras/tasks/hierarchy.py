@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sgr_keras.errors import InputError, check_positive_int
-from sgr_keras.inference.resampling import id_type, taps, values_at
+from sgr_keras.preprocessing.scores import Extent, id_type, taps, values_at
 
 if TYPE_CHECKING:
     from sgr_keras.graph import KnowledgeGraph
@@ -111,10 +111,12 @@ class BackOff:
         """[..., C] to [..., len(names)]."""
         return class_probabilities @ self._members
 
-    def answer(self, class_probabilities: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    def answer(
+        self, class_probabilities: np.ndarray, classes: np.ndarray, extent: Extent = (1, 1)
+    ) -> np.ndarray:
         """Ids into `names` for a map of winning classes [H, W], given probabilities [h, w, C] of any size."""
         probabilities, answers = self.probabilities(class_probabilities), self._chains[:, 0][classes]
-        rows, columns = map(taps, probabilities.shape[:2], classes.shape)
+        rows, columns = map(taps, probabilities.shape[:2], classes.shape, extent)
         for start in range(0, classes.size, _PIXELS_AT_ONCE):
             y, x = np.divmod(np.arange(start, min(start + _PIXELS_AT_ONCE, classes.size)), classes.shape[1])
             for broader in self._chains.T[1:]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+Extent = tuple[float, float]  # the share of the scores' height and width that the photo covers
 _LONGEST_RUN = 64
 _VALUES_AT_ONCE = 1 << 20
 
@@ -16,22 +17,28 @@ class Taps(NamedTuple):
     share: np.ndarray
 
 
-def taps(source: int, target: int) -> Taps:
-    position = (np.arange(target) + 0.5) * (source / target) - 0.5
+def taps(source: int, target: int, extent: float = 1.0) -> Taps:
+    position = (np.arange(target) + 0.5) * (source * extent / target) - 0.5
     low = np.floor(position).astype(np.intp)
     return Taps(low.clip(0), (low + 1).clip(max=source - 1), (position - low).astype(np.float32))
 
 
-def resize_scores(scores: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+def resize_scores(scores: np.ndarray, size: tuple[int, ...], extent: Extent = (1, 1)) -> np.ndarray:
     """[..., h, w, C] to [..., *size, C]."""
     for axis, target in enumerate(size, start=-3):
-        if scores.shape[axis] != target:
-            low, high, share = taps(scores.shape[axis], target)
+        if scores.shape[axis] != target or extent[axis + 3] != 1:
+            low, high, share = taps(scores.shape[axis], target, extent[axis + 3])
             first, scores = scores.take(low, axis), scores.take(high, axis)
             scores -= first
             scores *= share.reshape(-1, *[1] * (-1 - axis))
             scores += first
     return scores
+
+
+def without_padding(scores: np.ndarray, extent: Extent) -> np.ndarray:
+    """The part of [h, w, C] that shows the photo, at about the same resolution."""
+    size = tuple(max(1, round(side * share)) for side, share in zip(scores.shape[:2], extent, strict=True))
+    return resize_scores(scores, size, extent)
 
 
 def values_at(
@@ -47,20 +54,38 @@ def values_at(
     return lines[0] + (lines[1] - lines[0]) * rows.share[y]
 
 
+def softmax(logits: np.ndarray) -> np.ndarray:
+    # SciPy has one, but importing it takes longer than a .tflite file's whole prediction.
+    result = logits - logits.max(-1, keepdims=True)
+    np.exp(result, out=result)
+    result /= result.sum(-1, keepdims=True)
+    return result
+
+
+def regrouped(logits: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Logits of the groups 0, 1, ..., given each class's group. Their probabilities are the classes' sums."""
+    if np.array_equal(groups, np.arange(len(groups))):
+        return logits
+    order = np.argsort(groups, kind="stable")
+    starts = np.searchsorted(groups[order], np.arange(groups.max() + 1))
+    sums = np.add.reduceat(softmax(logits)[..., order], starts, axis=-1)
+    return np.log(np.maximum(sums, np.finfo(np.float32).tiny))
+
+
 def id_type(n_classes: int) -> np.dtype:
     return np.min_scalar_type(n_classes - 1)
 
 
-def upsampled_argmax(scores: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    """`resize_scores(scores, size).argmax(-1)`, without ever holding the resized scores.
+def upsampled_argmax(scores: np.ndarray, size: tuple[int, ...], extent: Extent = (1, 1)) -> np.ndarray:
+    """`resize_scores(scores, size, extent).argmax(-1)`, without ever holding the resized scores.
 
     The output is cut into cells whose pixels all mix the same four source pixels. Where those four agree
     on the winner, it wins the whole cell. Elsewhere only the few classes that can win are interpolated.
     """
     winners = scores.argmax(-1).astype(id_type(scores.shape[-1]))
-    if winners.shape == tuple(size):
+    if winners.shape == tuple(size) and extent == (1, 1):
         return winners
-    rows, columns = _runs(scores.shape[0], size[0]), _runs(scores.shape[1], size[1])
+    rows, columns = map(_runs, scores.shape[:2], size, extent)
     cell_shape = len(rows.shares), len(columns.shares)
     values_per_cell = max(cell_shape[0] * cell_shape[1], scores.shape[-1])
     rows_at_once = max(1, _VALUES_AT_ONCE // (values_per_cell * len(columns.low)))
@@ -98,8 +123,8 @@ class _Runs(NamedTuple):
     offset: np.ndarray  # [pixels], within the run
 
 
-def _runs(source: int, target: int) -> _Runs:
-    low, high, share = taps(source, target)
+def _runs(source: int, target: int, extent: float) -> _Runs:
+    low, high, share = taps(source, target, extent)
     pair = low + high
     offset = (np.arange(target) - np.searchsorted(pair, pair)) % _LONGEST_RUN
     starts = offset == 0

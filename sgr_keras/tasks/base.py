@@ -1,0 +1,71 @@
+"""The questions that every task answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from sgr_keras.metrics import ConfusionMatrix
+from sgr_keras.preprocessing import Preprocessing, Size, Tile
+
+
+class Figure(NamedTuple):
+    key: str  # in the results of `sgr evaluate --json`
+    label: str  # for people
+
+
+class Task(ABC):
+    """Owns what a label and an answer look like, the losses between them, and how they are scored."""
+
+    name: ClassVar[str]
+    label_rank: ClassVar[int]  # the axes of one photo's label
+    unit: ClassVar[str]  # what is labelled
+    totals: ClassVar[tuple[Figure, ...]]  # the headline first
+    by_class: ClassVar[tuple[Figure, ...]]  # likewise
+    can_tile: ClassVar[bool]
+
+    # What training does unless told otherwise.
+    recipe: ClassVar[Mapping[str, Any]]
+    most_pixels: ClassVar[int]
+    fewest_pixels_pretrained: ClassVar[int]
+
+    @property
+    def headline(self) -> Figure:
+        return self.totals[0]
+
+    def label_shape(self, size: Size) -> tuple[int, ...]:
+        """The shape of the label, and of the answer, for a photo of this size."""
+        return size[: self.label_rank]
+
+    @abstractmethod
+    def moved(self, label: np.ndarray, move_mask: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """The label after its photo has been resized, cut or mirrored as `move_mask` does to a mask."""
+
+    @abstractmethod
+    def stratum(self, read_label: Callable[[], np.ndarray]) -> int:
+        """Photos are sampled and held out separately for each value of this."""
+
+    @abstractmethod
+    def tiles(self, preprocessing: Preprocessing, photo_size: Size) -> list[Tile]:
+        """The inputs from which the model answers for a photo."""
+
+    @abstractmethod
+    def as_map(self, scores: np.ndarray) -> np.ndarray:
+        """Scores with a height and a width before their last axis. A classifier's are one by one."""
+
+    @abstractmethod
+    def map_size(self, size: tuple[int, ...]) -> Size:
+        """The size of the answer, as a map, for a photo or label of this size."""
+
+    @abstractmethod
+    def photo_probabilities(self, scores: np.ndarray) -> np.ndarray | None:
+        """From a map of scores, each class's probability for the photo as a whole, if it has one."""
+
+    @abstractmethod
+    def near_hits(self, scores: np.ndarray, label: np.ndarray) -> int:
+        """1 if the label is among the five best answers, where the task counts that."""
+
+    @abstractmethod
+    def figures(self, confusion: ConfusionMatrix, near_hits: int) -> dict[str, Any]:
+        """The task's own part of `Scorer.result`."""

@@ -1,0 +1,57 @@
+"""A class for each photo."""
+
+from collections.abc import Callable
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from sgr_keras.metrics import ConfusionMatrix
+from sgr_keras.preprocessing import Preprocessing, Size, Tile
+from sgr_keras.preprocessing.scores import softmax
+from sgr_keras.tasks.base import Figure, Task
+
+
+class Classification(Task):
+    name = "classification"
+    label_rank = 0
+    unit = "images"
+    totals = (Figure("accuracy", "Top-1"), Figure("top5_accuracy", "top-5"))
+    by_class = (Figure("per_class_accuracy", "Accuracy"), Figure("per_class_precision", "Precision"))
+    can_tile = False
+    recipe = MappingProxyType(
+        {
+            "fit": "stretch",
+            "frozen": {"batch_size": 64, "learning_rate": 3e-3, "scale": (1.0, 1.25)},
+            "finetune": {"batch_size": 32, "scale": (1.0, 1.25)},
+        }
+    )
+    most_pixels = 224 * 224
+    fewest_pixels_pretrained = 160 * 160
+
+    def moved(self, label: np.ndarray, move_mask: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return label
+
+    def stratum(self, read_label: Callable[[], np.ndarray]) -> int:
+        return int(read_label())
+
+    def tiles(self, preprocessing: Preprocessing, photo_size: Size) -> list[Tile]:
+        return [preprocessing.whole(photo_size)]
+
+    def as_map(self, scores: np.ndarray) -> np.ndarray:
+        return scores[..., None, None, :]
+
+    def map_size(self, size: tuple[int, ...]) -> Size:
+        return 1, 1
+
+    def photo_probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(scores[0, 0])
+
+    def near_hits(self, scores: np.ndarray, label: np.ndarray) -> int:
+        return int(label in np.argsort(-scores.ravel(), kind="stable")[:5])
+
+    def figures(self, confusion: ConfusionMatrix, near_hits: int) -> dict[str, Any]:
+        return {
+            "accuracy": confusion.pixel_accuracy,
+            "top5_accuracy": near_hits / int(confusion.counts.sum()),
+        }

@@ -1,0 +1,56 @@
+"""A class for each pixel."""
+
+from collections.abc import Callable
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from sgr_keras.metrics import ConfusionMatrix
+from sgr_keras.preprocessing import Preprocessing, Size, Tile
+from sgr_keras.tasks.base import Figure, Task
+
+
+class Segmentation(Task):
+    name = "segmentation"
+    label_rank = 2
+    unit = "pixels"
+    totals = (Figure("miou", "mIoU"), Figure("pixel_accuracy", "pixel accuracy"))
+    by_class = (
+        Figure("per_class_iou", "IoU"),
+        Figure("per_class_dice", "Dice"),
+        Figure("per_class_precision", "Precision"),
+        Figure("per_class_accuracy", "Recall"),
+    )
+    can_tile = True
+    recipe = MappingProxyType({})
+    most_pixels = 384 * 512
+    fewest_pixels_pretrained = 0
+
+    def moved(self, label: np.ndarray, move_mask: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return move_mask(label)
+
+    def stratum(self, read_label: Callable[[], np.ndarray]) -> int:
+        return 0
+
+    def tiles(self, preprocessing: Preprocessing, photo_size: Size) -> list[Tile]:
+        return preprocessing.tiles(photo_size)
+
+    def as_map(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+    def map_size(self, size: tuple[int, ...]) -> Size:
+        return size[0], size[1]
+
+    def photo_probabilities(self, scores: np.ndarray) -> None:
+        return None
+
+    def near_hits(self, scores: np.ndarray, label: np.ndarray) -> int:
+        return 0
+
+    def figures(self, confusion: ConfusionMatrix, near_hits: int) -> dict[str, Any]:
+        return {
+            "miou": confusion.miou,
+            "pixel_accuracy": confusion.pixel_accuracy,
+            "per_class_iou": confusion.per_class_iou,
+        }
