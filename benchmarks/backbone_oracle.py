@@ -20,6 +20,8 @@ import numpy as np
 SIZES = [(64, 96), (65, 97), (70, 51)]
 OUTPUT_STRIDES = [8, 16, 32]
 TOLERANCE = 1e-4
+# At 64x96 this network magnifies rounding: changing the photo's last bit moves the error from 3e-5 to 3e-4.
+WIDER_TOLERANCES = {"dinov2_base": 1e-3}
 
 
 def generated_image(height, width):
@@ -149,7 +151,8 @@ def main():
     print(f"{'backbone':18} {'weights':9} stride", *(f"{h}x{w}".rjust(9) for h, w in SIZES))
     with tempfile.TemporaryDirectory() as scratch:
         errors = [compare(name, args.oracle_python, Path(scratch), args.probes) for name in args.backbones]
-    sys.exit(0 if np.max(errors) < TOLERANCE else 1)
+    tolerances = [WIDER_TOLERANCES.get(name, TOLERANCE) for name in args.backbones]
+    sys.exit(0 if np.less(errors, tolerances).all() else 1)
 
 
 if __name__ == "__main__":
