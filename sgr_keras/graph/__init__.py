@@ -3,7 +3,6 @@
 from sgr_keras.graph.adjacency import normalize_adjacency
 from sgr_keras.graph.builders import (
     from_edges,
-    from_hierarchy,
     from_networkx,
     from_parents,
     from_triples,
@@ -16,6 +15,7 @@ from sgr_keras.graph.joining import graph_for_labels, label_classes
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.label_edges import from_labels
 from sgr_keras.graph.placing import suggest_place
+from sgr_keras.graph.trees import from_hierarchy
 from sgr_keras.graph.vectors.walks import embed_nodes
 from sgr_keras.graph.vectors.words import with_word_vectors
 from sgr_keras.graph.wordnet.hierarchy import from_wordnet

@@ -1,9 +1,8 @@
 """Graphs from Python objects. Where a builder is given `classes`, it keeps only those and their ancestors."""
 
 import logging
-import reprlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,57 +10,12 @@ import numpy as np
 from sgr_keras.errors import InputError
 from sgr_keras.graph.draft import Draft, checked_weight
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
-from sgr_keras.graph.limits import MAX_DEPTH, MAX_HIERARCHY_ENTRIES
 from sgr_keras.graph.names import name_key
 
 log = logging.getLogger(__name__)
 
 Classes = Iterable[str] | None
 _IS_A = {"isa", "isan", "kindof", "isakindof", "typeof", "isatypeof", "subclassof", "rdfs:subclassof"}
-
-
-def from_hierarchy(tree: Any, classes: Classes = None) -> KnowledgeGraph:
-    """From nested dicts and lists: `{"vehicle": ["car", {"bike": ["bicycle", "moped"]}]}`."""
-    draft = Draft()
-    entries = 0
-
-    def visit(branch: Any, path: tuple[str, ...], nesting: int) -> None:
-        nonlocal entries
-        entries += 1
-        if nesting > 3 * MAX_DEPTH or entries > MAX_HIERARCHY_ENTRIES:
-            raise InputError(
-                f"The hierarchy contains itself, or has more than {MAX_DEPTH} levels "
-                f"or {MAX_HIERARCHY_ENTRIES:,} entries."
-            )
-        if isinstance(branch, Mapping):
-            for name, below in _groups(branch):
-                visit(name, path, nesting + 1)
-                visit(below, (*path, str(name)), nesting + 1)
-        elif isinstance(branch, list | tuple):
-            for item in branch:
-                if isinstance(item, list | tuple):
-                    raise InputError(f"A list inside a list needs a group's name: {reprlib.repr(item)}.")
-                visit(item, path, nesting + 1)
-        elif branch is not None and path:
-            draft.is_a(branch, path[-1])
-        elif branch is not None:
-            draft.node(branch)
-
-    visit(tree, (), 0)
-    return draft.graph(classes)
-
-
-def _groups(branch: Mapping[Any, Any]) -> Iterable[tuple[Any, Any]]:
-    if isinstance(branch.get("name"), str):  # The other common layout: {"name": ..., "children": [...]}.
-        return [(branch["name"], branch.get("children"))]
-    only_children = [below for below in branch.values() if isinstance(below, str)]
-    if len(only_children) == len(branch) > len(set(only_children)):
-        child, parent = next(iter(branch.items()))
-        raise InputError(
-            f"The hierarchy seems to map each child to its parent ({child}: {parent}). "
-            f"Put the parent first, with a list of children ({parent}: [{child}])."
-        )
-    return branch.items()
 
 
 def from_parents(pairs: Iterable[Sequence[Any]], classes: Classes = None) -> KnowledgeGraph:
@@ -98,8 +52,8 @@ def from_triples(triples: Iterable[Sequence[Any]], classes: Classes = None) -> K
     for triple in triples:
         if isinstance(triple, str) or len(triple) not in (3, 4):
             raise InputError(f"A triple is (subject, predicate, object), then any count; got {triple!r}.")
-        subject, predicate, target, count = (*triple, 1)[:4]
-        count = checked_weight(subject, target, count)
+        subject, predicate, target = triple[:3]
+        count = checked_weight(subject, target, triple[3] if len(triple) == 4 else 1)
         i, j = draft.node(subject), draft.node(target)
         if count and name_key(str(predicate)) in _IS_A:
             draft.is_a(subject, target)

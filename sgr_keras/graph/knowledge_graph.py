@@ -1,6 +1,7 @@
 """The graph that SGR reasons over."""
 
 import graphlib
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Self
@@ -56,6 +57,7 @@ class KnowledgeGraph:
             groups = {parent for above in self._parents.values() for parent in above}
             classes = [name for name in self._names if name not in groups]
         self._classes = _checked_names("classes", self._spelled(_checked_names("classes", classes)))
+        _check_characters(source)
         self._source = source
 
     @classmethod
@@ -197,9 +199,15 @@ def _checked_names(argument: str, names: Iterable[str]) -> tuple[str, ...]:
     for name in names:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"`{argument}` must hold text that is not blank; got {name!r}.")
+        _check_characters(name)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"`{argument}` repeats {listed(repeated)}.")
     return tuple(map(str, names))
+
+
+def _check_characters(text: str) -> None:
+    if re.search(r"[\ud800-\udfff]", text):
+        raise InputError(f"{text!r:.80} holds a code that is no character (a lone surrogate).")
 
 
 def _checked_embeddings(embeddings: Any, names: tuple[str, ...]) -> np.ndarray:

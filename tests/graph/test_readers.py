@@ -84,6 +84,7 @@ def test_any_hierarchy_reads_the_same_from_every_format(read, parents):
     files = {
         "tree.yaml": yaml.safe_dump(tree),
         "tree.json": json.dumps(tree),
+        "records.json": json.dumps([{"name": child, "parent": parent} for child, parent in parents.items()]),
         "tree.csv": table([("child", "parent"), *parents.items()]),
     }
     for name, text in files.items():
@@ -133,6 +134,48 @@ def test_hierarchies_with_ids_or_children_fields(read):
     assert by_id.parents == by_field.parents == {"car": ("vehicle",)}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[{"id": 2, "name": "car", "parent": "vehicle"}, {"id": 3, "name": "sky", "parent": "scene"}]',
+        "[{name: car, parentId: 1}, {id: 1, name: vehicle, parentId: -1}, {name: sky, parents: [scene]}]",
+        "[{name: vehicle, children: [5]}, {id: 5, name: car}, {name: sky, Parent: scene}]",
+        "images: [{id: 1}]\ncategories: [{name: car, supercategory: vehicle},"
+        " {name: sky, supercategory: scene}, {name: scene, supercategory: scene},"
+        " {name: vehicle, supercategory: none}]",
+        "classes: [{label: car, superclass: vehicle}, {label: sky, superclass: scene}]",
+        "car: {parent: vehicle, size: 3}\nscene: {children: [sky]}",
+        "1: {name: vehicle}\n2: {name: car, parent: 1}\n3: {name: sky, parent: scene}",
+        "name: my hierarchy\nvehicle: [car]\nscene: [sky]",
+        "title: Streets\ndescription: Cars, and more\ngroups: {vehicle: [car], scene: [sky]}",
+        "name: my hierarchy\nhierarchy: {vehicle: [car], scene: [sky]}",
+        "- {name: vehicle, subclasses: [{name: car}]}\n- {LabelName: scene, Subcategory: [sky]}",
+    ],
+)
+def test_hierarchies_as_people_write_them(read, text):
+    graph = read("tree.yaml", text)
+    assert (graph.parents, len(graph)) == ({"car": ("vehicle",), "sky": ("scene",)}, 4)
+
+
+def test_unread_fields_are_named_and_a_group_may_be_called_children(read, caplog):
+    read("tree.yaml", "name: a\nchildren: [{name: b, sorts: [c]}]")
+    assert "fields 'sorts'" in caplog.text
+    assert read("tree.yaml", "people: {adults: [man], children: [boy]}").parents["boy"] == ("children",)
+
+
+def test_the_classes_show_which_way_up_plain_pairs_are(read):
+    assert read("tree.yaml", "vehicle: car\nscene: sky", classes=["car", "sky"]).parents["car"] == (
+        "vehicle",
+    )
+    with pytest.raises(InputError, match="parent first"):
+        read("tree.yaml", "car: vehicle\nsky: scene", classes=["car", "sky"])
+
+
+def test_cocos_own_file_is_a_hierarchy(real_data):
+    graph = load_graph(next((real_data / "formats/coco").rglob("instances*.json")))
+    assert (len(graph.classes), graph.parents["bus"], "person" in graph.parents) == (80, ("vehicle",), False)
+
+
 def test_triples_add_up_and_make_a_hierarchy(read):
     rows = "car,on,road,60\nroad,under,car,20\nman,on,road,10\nman,in,car,20\ncar,is a,vehicle,1\n"
     graph = read("triples.csv", "subject,predicate,object,count\n" + rows)
@@ -175,6 +218,14 @@ ALIASES = "a0: &a0 [x, y]\n" + "".join(
         ("t.yaml", "car: vehicle\nbus: vehicle\n", "parent first"),
         pytest.param("t.yaml", "[" * 3000, "nested too deeply", id="deep"),
         pytest.param("t.yaml", ALIASES, "aliases written out", id="aliases"),
+        ("t.yaml", "car: vehicle\nsky: scene\nroad:\n", "parent first"),
+        ("t.yaml", "- car: vehicle\n- sky: scene\n", "parent first"),
+        ("t.yaml", "car: [vehicle]\nbus: [vehicle]\n", "parent first"),
+        ("t.json", '[{"name": "car", "goes_under": "vehicle"}]', "'goes_under' could not be read"),
+        ("t.json", '[{"id": 1, "name": "car", "parent": 7}]', "id 7, which nothing has"),
+        ("t.json", '[{"id": 1, "name": "car"}, {"id": 1, "name": "bus"}]', "both have the id 1"),
+        ("t.json", r'{"a": ["b", "c\ud800"]}', "lone surrogate"),
+        ("t.json", r'{"format": "sgr-graph", "version": 1, "nodes": ["\udc00"]}', "lone surrogate"),
         ("t.json", '[["a", "b", 0.5]]', "list inside a list"),
         ("t.json", '{"nodes": [], "links": []}', "not a saved graph"),
         ("g.graphml", "<graphml", "Not valid GraphML"),
