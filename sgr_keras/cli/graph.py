@@ -47,16 +47,11 @@ def show(
     overwrite: Overwrite = False,
 ) -> None:
     """Print a graph as a tree, with each node's strongest other edges after a ~."""
-    from sgr_keras.graph import load_graph
+    from sgr_keras import graph_tools
     from sgr_keras.reports.graph_tree import tree_text
     from sgr_keras.reports.text import printable
 
-    graph = load_graph(source, _class_names(classes) if classes else None)
-    if out:
-        from sgr_keras.reports.graph_picture import draw_graph
-
-        _check_free(out, overwrite)
-        draw_graph(graph, out)
+    graph = graph_tools.show(source, classes, out, overwrite)
     console.out.print(f"{tree_text(graph)}\n\n{graph.summary()}. {printable(graph.source)}".rstrip())
 
 
@@ -71,10 +66,9 @@ def build(
     overwrite: Overwrite = False,
 ) -> None:
     """Build a graph from a hierarchy, an edge list, triples or GraphML, or cut one down to a label set."""
-    from sgr_keras.graph import load_graph
+    from sgr_keras import graph_tools
 
-    _check_free(out, overwrite)
-    _save(load_graph(source, _class_names(classes) if classes else None, directed=directed), out)
+    _print_written(graph_tools.build(source, classes, directed, out, overwrite), out)
 
 
 @app.command()
@@ -90,19 +84,18 @@ def wordnet(
     overwrite: Overwrite = False,
 ) -> None:
     """Build a hierarchy from class names alone, and show the sense chosen for each."""
-    from sgr_keras.graph import from_wordnet
+    from sgr_keras import graph_tools
     from sgr_keras.reports.graph_tree import senses_text
 
-    if out:
-        _check_free(out, overwrite)
     if malformed := [choice for choice in sense or [] if "=" not in choice]:
         raise InputError(f"--sense takes NAME=SENSE, such as mouse=mouse.n.04; got {malformed[0]!r}.")
-    overrides = {name.strip(): chosen.strip() for name, _, chosen in (c.rpartition("=") for c in sense or [])}
-    graph, senses = from_wordnet(_class_names(classes), overrides, folder=folder)
+    pairs = [choice.rsplit("=", 1) for choice in sense or []]
+    overrides = {name.strip(): chosen.strip() for name, chosen in pairs}
+    graph, senses = graph_tools.wordnet(classes, overrides, folder, out, overwrite)
     console.out.print(senses_text(senses))
     console.err.print("To change a choice, add --sense NAME=SENSE.")
     if out:
-        _save(graph, out)
+        _print_written(graph, out)
 
 
 @app.command()
@@ -114,15 +107,9 @@ def labels(
     overwrite: Overwrite = False,
 ) -> None:
     """Build a graph from a data set's training labels. Merge it with a hierarchy to have both."""
-    from sgr_keras.data import open_dataset
-    from sgr_keras.graph import from_labels
+    from sgr_keras import graph_tools
 
-    _check_free(out, overwrite)
-    dataset = open_dataset(data)
-    if dataset.task != "segmentation" or not dataset.splits.get("train"):
-        raise InputError(f"{data} has no training masks. For class folders, use `sgr graph wordnet`.")
-    masks = (sample.label() for sample in dataset.splits["train"])
-    _save(from_labels(dataset.class_names, masks, cooccurrence=cooccurrence, touching=touching), out)
+    _print_written(graph_tools.labels(data, cooccurrence, touching, out, overwrite), out)
 
 
 @app.command()
@@ -133,11 +120,9 @@ def merge(
     overwrite: Overwrite = False,
 ) -> None:
     """Join graphs by their nodes' names."""
-    from sgr_keras import graph
+    from sgr_keras import graph_tools
 
-    _check_free(out, overwrite)
-    merged = graph.merge(*map(graph.load_graph, sources))
-    _save(merged.subgraph(_class_names(classes)) if classes else merged, out)
+    _print_written(graph_tools.merge(sources, classes, out, overwrite), out)
 
 
 @app.command()
@@ -154,16 +139,9 @@ def embed(
     overwrite: Overwrite = False,
 ) -> None:
     """Give each node a vector, from its name or from the graph's structure."""
-    from sgr_keras.graph import embed_nodes, load_graph, with_word_vectors
+    from sgr_keras import graph_tools
 
-    _check_free(out, overwrite)
-    graph = load_graph(source)
-    if vectors and not method:
-        _save(with_word_vectors(graph, vectors), out)
-    elif method and not vectors:
-        _save(graph.replace(embeddings=embed_nodes(graph.adjacency, size, method, seed)), out)
-    else:
-        raise InputError("Give either --vectors FILE or --method deepwalk|factorization.")
+    _print_written(graph_tools.embed(source, vectors, method, size, seed, out, overwrite), out)
 
 
 @app.command()
@@ -176,54 +154,15 @@ def classify(
     overwrite: Overwrite = False,
 ) -> None:
     """Label every node from the labels of a few, with a graph convolutional network."""
-    import csv
+    from sgr_keras import graph_tools
 
-    from sgr_keras.files import atomic_path
-    from sgr_keras.graph.io.loading import load_network, load_node_labels
-    from sgr_keras.reports.text import csv_cell
-
-    _check_free(out, overwrite)
-    names, adjacency = load_network(source)
-    given = load_node_labels(known, names)
-    with console.native_logs_hidden():
-        from sgr_keras.nodes import classify_nodes
-
-        predictions = classify_nodes(adjacency, given, epochs=epochs, seed=seed)
-    with atomic_path(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["node", "label", "confidence", "given"])
-        for name, (label, confidence, was_given) in zip(names, predictions, strict=True):
-            writer.writerow([csv_cell(name), csv_cell(str(label or "")), f"{confidence:.3f}", int(was_given)])
+    predictions = graph_tools.classify(source, known, epochs, seed, out, overwrite)
+    given = sum(prediction.given for prediction in predictions)
     cut_off = sum(prediction.label is None for prediction in predictions)
-    console.out.print(
-        f"Wrote {out}: {len(given)} labels given, {len(names) - len(given) - cut_off} predicted."
-    )
+    console.out.print(f"Wrote {out}: {given} labels given, {len(predictions) - given - cut_off} predicted.")
     if cut_off:
         console.out.print(f"{cut_off} nodes are left blank, because no path joins them to a labelled node.")
 
 
-def _class_names(classes: str) -> list[str]:
-    from sgr_keras.data import open_dataset
-    from sgr_keras.data.class_lists import is_void, read_class_list
-
-    path = Path(classes)
-    if "," in classes and (len(classes) > 200 or not path.exists()):
-        return [name.strip() for name in classes.split(",") if name.strip()]
-    if path.is_dir():
-        return list(open_dataset(path).class_names)
-    if not path.exists():
-        raise InputError(f"{classes} is not {_CLASSES_HELP}.")
-    entries = sorted(read_class_list(path), key=lambda entry: entry.value)
-    return [entry.name for entry in entries if not is_void(entry.name)]
-
-
-def _check_free(out: Path, overwrite: bool) -> None:
-    if out.is_dir():
-        raise InputError(f"{out} is a folder; --out takes a file's name.")
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists. Add --overwrite to replace it.")
-
-
-def _save(graph: "KnowledgeGraph", out: Path) -> None:
-    graph.save(out)
+def _print_written(graph: "KnowledgeGraph", out: Path) -> None:
     console.out.print(f"Wrote {out}: {graph.summary()}.")
