@@ -31,16 +31,18 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     target = Path(path).absolute()
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=target.parent))
+    draft, replaced = scratch / target.name, scratch / scratch.name
     try:
-        draft = scratch / target.name
         yield draft
         if draft.is_file():
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
         elif draft.is_dir() and target.is_dir():
-            target.rename(scratch / f"{target.name}.old")
+            target.rename(replaced)
         draft.replace(target)
     finally:
+        if replaced.exists() and not target.exists():  # Stopped between the two moves.
+            replaced.rename(target)
         shutil.rmtree(scratch, ignore_errors=True)
 
 

@@ -4,7 +4,10 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import typer
 
@@ -39,6 +42,21 @@ def options(version: bool = typer.Option(False, "--version", help="Print the ver
         raise typer.Exit
 
 
+@contextmanager
+def _tidy_termination() -> Iterator[None]:
+    """Turns SIGTERM into an exit that unwinds, so that temporary files go and tables are written."""
+
+    def leave(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+        sys.exit(128 + number)
+
+    usual = signal.signal(signal.SIGTERM, leave)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual or signal.SIG_DFL)
+
+
 def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # TensorFlow makes a million objects that live for good. Searching them for garbage, while it is imported
@@ -48,7 +66,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal can show every class name.
     try:
-        app(prog_name="sgr")
+        with _tidy_termination():
+            app(prog_name="sgr")
     except (InputError, OSError) as error:
         err.print(f"Error: {error}")
         sys.exit(2)

@@ -1,7 +1,7 @@
 """`sgr predict`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -13,8 +13,12 @@ from sgr_keras.cli.inference_options import (
     Window,
     predictor_settings,
 )
-from sgr_keras.console import err, out, progress_bar
+from sgr_keras.console import err, out
 from sgr_keras.errors import InputError
+from sgr_keras.reports.text import printable
+
+if TYPE_CHECKING:
+    from sgr_keras.inference import Prediction
 
 _FAILURES_SHOWN = 10
 
@@ -35,35 +39,21 @@ def predict(
     overlay: Annotated[bool, Option(help="Also draw each mask over its photo.")] = True,
 ) -> None:
     """Segment or classify photos. Writes masks, overlays and a table, and never replaces a file of yours."""
-    from sgr_keras import inference
-    from sgr_keras.data import read_image
-    from sgr_keras.reports.predictions import TABLE, PredictionFolder, find_photos
-    from sgr_keras.reports.text import printable
+    from sgr_keras.reports.predictions import predict_photos
 
-    # Mistakes in the arguments are found before the wait for TensorFlow.
-    settings, model = predictor_settings(scales, flip, window, level), inference.locate_model(model)
-    results = PredictionFolder(folder, overlay)
-    photos = find_photos(images)
-    predictor = inference.load_predictor(model, min_confidence=min_confidence, **settings)
+    settings = predictor_settings(scales, flip, window, level) | {"min_confidence": min_confidence}
+    summary = predict_photos(model, images, folder, overlays=overlay, on_photo=_print_answer, **settings)
+    for photo, mask in summary.renamed.items():
+        err.print(printable(f"{photo.stem}.png is taken, so the mask of {photo} is {mask}."))
+    if summary.predicted:
+        photos = "1 photo" if summary.predicted == 1 else f"{summary.predicted:,} photos"
+        out.print(f"Predicted {photos}; the results are listed in {summary.table}.")
+    if failures := summary.failures:
+        heading = f"{len(failures):,} of {len(failures) + summary.predicted:,} photos could not be read:"
+        raise InputError("\n  ".join([heading, *map(printable, failures[:_FAILURES_SHOWN])]))
 
-    failures = []
-    with results, progress_bar("Predicting", len(photos)) as advance:
-        for photo, stem in photos.items():
-            advance(1)
-            try:
-                pixels = read_image(photo)
-            except InputError as error:
-                failures.append(printable(str(error)))
-                continue
-            prediction = predictor.predict(pixels)
-            if prediction.probabilities is not None:
-                results.add_classes(photo, prediction)
-                name, probability = prediction.names[prediction.ids], prediction.probabilities[prediction.ids]
-                out.print(printable(f"{photo}: {name} ({probability:.0%})"))
-            elif (mask := results.add_mask(photo, stem, pixels, prediction)).stem != stem.name:
-                err.print(printable(f"{stem}.png is taken, so the mask of {photo} is {mask}."))
-    if done := len(photos) - len(failures):
-        out.print(f"Predicted {done:,} photo{'s' * (done > 1)}; the results are listed in {folder / TABLE}.")
-    if failures:
-        heading = f"{len(failures):,} of {len(photos):,} photos could not be read:"
-        raise InputError("\n  ".join([heading, *failures[:_FAILURES_SHOWN]]))
+
+def _print_answer(photo: Path, prediction: "Prediction") -> None:
+    if prediction.probabilities is not None:
+        name, probability = prediction.names[prediction.ids], prediction.probabilities[prediction.ids]
+        out.print(printable(f"{photo}: {name} ({probability:.0%})"))

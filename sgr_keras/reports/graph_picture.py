@@ -3,6 +3,7 @@
 Every node has a row of its own, so names never overlap. A long tree is bent into a ring.
 """
 
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from sgr_keras.errors import InputError, check_choice
 from sgr_keras.files import PathLike, atomic_path
 from sgr_keras.graph import KnowledgeGraph
+from sgr_keras.reports.fonts import save_figure
 from sgr_keras.reports.graph_tree import Row, links_outside_tree, tree_rows
 from sgr_keras.reports.text import plot_text
 
@@ -30,7 +32,7 @@ def draw_graph(graph: KnowledgeGraph, path: PathLike) -> None:
     check_choice("the picture's suffix", Path(path).suffix.lower(), (".png", ".svg", ".pdf"))
     figure = graph_figure(graph)
     with atomic_path(path) as draft:
-        figure.savefig(draft, dpi=min(130, 4000 / max(figure.get_size_inches())))
+        save_figure(figure, draft, dpi=min(130, 4000 / max(figure.get_size_inches())))
 
 
 def graph_figure(graph: KnowledgeGraph) -> Figure:
@@ -56,14 +58,7 @@ def graph_figure(graph: KnowledgeGraph) -> Figure:
     colours = [
         group_colours.get(row.name, group_colours.get(row.parent or "", (0.4, 0.4, 0.4, 1))) for row in rows
     ]
-    branches = [
-        layout.at(
-            np.append(np.linspace(slot[row.parent], position, 2 + position - slot[row.parent]), position),
-            np.append(np.full(2 + position - slot[row.parent], row.depth - 1), row.depth),
-        )
-        for position, row in enumerate(rows)
-        if row.parent
-    ]
+    branches = [layout.branch(slot[row.parent], position) for position, row in enumerate(rows) if row.parent]
     axes.add_collection(LineCollection(branches, colors="0.65", linewidths=0.8, zorder=1))
     slots, depths = np.arange(len(rows)), np.array(layout.depths)
     dots, labels = layout.at(slots, depths), layout.at(slots, depths + 0.5)
@@ -75,7 +70,7 @@ def graph_figure(graph: KnowledgeGraph) -> Figure:
             labels[position, 0],
             labels[position, 1],
             plot_text(row.name, _LONGEST_NAME),
-            rotation=angle + 180 * upside_down,
+            rotation=angle + 180 if upside_down else angle,
             rotation_mode="anchor",
             ha="right" if upside_down else "left",
             va="center",
@@ -101,6 +96,11 @@ def graph_figure(graph: KnowledgeGraph) -> Figure:
     return figure
 
 
+def _ems(name: str) -> float:
+    """About how wide a name is. Chinese and Japanese characters are square."""
+    return sum(1.0 if unicodedata.east_asian_width(character) in "WF" else 0.72 for character in name)
+
+
 class _Layout:
     """Turns a row number and a depth into a position, in a column or on a ring."""
 
@@ -109,13 +109,11 @@ class _Layout:
         self.slots = len(rows) + 1
         self.is_ring = len(rows) > _MOST_IN_A_COLUMN
         self.radius = self.slots * _ROW / (2 * np.pi)
-        reach = 20 + max(
-            row.depth * _INDENT + 0.72 * _FONT * min(len(row.name), _LONGEST_NAME) for row in rows
-        )
+        reach = 20 + max(row.depth * _INDENT + _FONT * _ems(row.name[:_LONGEST_NAME]) for row in rows)
         if self.is_ring:
             self.across = self.up = (-self.radius - reach, self.radius + reach)
         else:
-            left = 15 + has_links * len(rows) * _ROW * 0.35
+            left = 15 + (len(rows) * _ROW * 0.35 if has_links else 0)
             self.across, self.up = (-left, max(reach, 300 - left)), (-len(rows) * _ROW, 40.0)
 
     def angle(self, slots: np.ndarray | float) -> np.ndarray | float:
@@ -126,6 +124,12 @@ class _Layout:
             return np.column_stack([depths * _INDENT, -slots * _ROW])
         angles = np.radians(self.angle(slots))
         return np.column_stack([np.cos(angles), np.sin(angles)]) * (self.radius + depths * _INDENT)[:, None]
+
+    def branch(self, parent: int, child: int) -> np.ndarray:
+        """Along the parent's depth as far as the child's row, then across to the child."""
+        along = np.linspace(parent, child, 2 + child - parent)
+        depths = np.full(len(along), self.depths[parent])
+        return self.at(np.append(along, child), np.append(depths, self.depths[child]))
 
     def curve(self, first: int, second: int) -> np.ndarray:
         """From one node to the other, bulging the more the farther apart they are."""

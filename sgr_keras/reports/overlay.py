@@ -1,7 +1,6 @@
 """Masks drawn over photos, with a legend."""
 
 import colorsys
-import importlib.util
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -11,10 +10,13 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from sgr_keras.errors import InputError
+from sgr_keras.graph.names import is_background
+from sgr_keras.reports.fonts import font_file
 from sgr_keras.reports.text import printable
 
 _DISTINCT_COLOURS = 256
 _MOST_LEGEND_ROWS = 48
+_CLEAR = (255, 255, 255)
 
 
 @cache
@@ -44,6 +46,13 @@ def blend(image: np.ndarray, mask: np.ndarray, n_classes: int, opacity: float = 
     return np.asarray(Image.blend(Image.fromarray(image), Image.fromarray(colours), opacity))
 
 
+def tinted(image: np.ndarray, mask: np.ndarray, class_names: Sequence[str]) -> np.ndarray:
+    """`blend`, with the background left clear."""
+    backgrounds = [i for i, name in enumerate(class_names) if is_background(name)]
+    clear = np.isin(mask, backgrounds)[..., None]
+    return np.where(clear, image, blend(image, mask, len(class_names)))
+
+
 def with_legend(picture: np.ndarray, mask: np.ndarray, class_names: Sequence[str]) -> np.ndarray:
     """`picture` with a panel to its right that lists the classes in `mask`, largest share first."""
     counts = np.bincount(mask[(mask >= 0) & (mask < len(class_names))], minlength=len(class_names))
@@ -56,17 +65,19 @@ def with_shares(picture: np.ndarray, shares: Mapping[int, float], class_names: S
     if not ids:
         return picture
     colours = palette(len(class_names)).tolist()
-    rows = [(tuple(colours[i]), printable(class_names[i], 28), _percent(shares[i])) for i in ids]
+    swatches = {i: _CLEAR if is_background(class_names[i]) else tuple(colours[i]) for i in ids}
+    rows = [(swatches[i], printable(class_names[i], 28), _percent(shares[i])) for i in ids]
     if len(rows) > _MOST_LEGEND_ROWS:
         rest = ids[_MOST_LEGEND_ROWS - 1 :]
-        rows[-len(rest) :] = [((255,) * 3, f"{len(rest)} more", _percent(sum(shares[i] for i in rest)))]
+        rows[-len(rest) :] = [(_CLEAR, f"{len(rest)} more", _percent(sum(shares[i] for i in rest)))]
 
     height, width = picture.shape[:2]
     em = max(12, min(height, width) // 36)
     font, line = legend_font(em), em * 3 // 2
     columns = math.ceil(len(rows) / max(16, (height - em) // line))
     per_column = math.ceil(len(rows) / columns)
-    column_width = line + math.ceil(max(font.getlength(f"{name}  {share}") for _, name, share in rows)) + em
+    widths = (legend_font(em, name).getlength(name) + font.getlength(f"  {share}") for _, name, share in rows)
+    column_width = line + math.ceil(max(widths)) + em
     canvas = Image.new(
         "RGB", (width + em + columns * column_width, max(height, per_column * line + em)), "white"
     )
@@ -75,7 +86,7 @@ def with_shares(picture: np.ndarray, shares: Mapping[int, float], class_names: S
     for row, (colour, name, share) in enumerate(rows):
         x, y = width + em + row // per_column * column_width, em + row % per_column * line
         draw.rectangle((x, y - em // 4, x + em, y + em * 3 // 4), fill=colour)
-        draw.text((x + line, y + em // 4), name, "black", font, anchor="lm")
+        draw.text((x + line, y + em // 4), name, "black", legend_font(em, name), anchor="lm")
         draw.text((x + column_width - em, y + em // 4), share, "dimgray", font, anchor="rm")
     return np.asarray(canvas)
 
@@ -84,9 +95,11 @@ def _percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.001 else "<0.1%"
 
 
+def legend_font(size: int, text: str = "") -> ImageFont.FreeTypeFont:
+    """A font that can show `text`."""
+    return _font(font_file(text), size)
+
+
 @cache
-def legend_font(size: int) -> ImageFont.FreeTypeFont:
-    # Pillow's own font lacks accents. Matplotlib's has them, and finding it needs no slow import.
-    matplotlib = importlib.util.find_spec("matplotlib")
-    assert matplotlib and matplotlib.origin
-    return ImageFont.truetype(Path(matplotlib.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
+def _font(path: Path, size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(path, size)

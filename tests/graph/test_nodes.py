@@ -8,7 +8,7 @@ from scipy import sparse
 
 from sgr_keras import InputError
 from sgr_keras.graph import normalize_adjacency
-from sgr_keras.nodes import NodeClassifier, classify_nodes
+from sgr_keras.training.nodes import NodeClassifier, classify_nodes
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -1,12 +1,15 @@
 import io
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib.figure import Figure
+from PIL import Image
 
-from sgr_keras.reports.overlay import blend, palette, with_legend
-from sgr_keras.reports.text import csv_cell, file_name, plot_text, unique_file_names
+from sgr_keras.reports import fonts
+from sgr_keras.reports.overlay import blend, palette, tinted, with_legend
+from sgr_keras.reports.text import csv_cell, plot_text
 
 
 def test_colours_differ_and_do_not_depend_on_the_class_count():
@@ -41,13 +44,44 @@ def test_cells_are_not_formulas():
     assert [csv_cell(text) for text in ("=1+1", "\t@x", "T-shirt")] == ["'=1+1", "'\t@x", "T-shirt"]
 
 
-@given(st.text() | st.sampled_from(["../x", "..", "a\\b", "é" * 300]))
-def test_any_text_gives_one_visible_file_name(text):
-    name = file_name(text)
-    assert 0 < len(name.encode()) < 255
-    assert not name.startswith(".")
-    assert not set(name) & set("/\\\0:")
+def test_the_background_is_left_clear():
+    photo, mask = np.full((1, 2, 3), 100, np.uint8), np.uint8([[0, 1]])
+    drawn = tinted(photo, mask, ["car", "_Background_"])
+    np.testing.assert_array_equal(drawn[0], [blend(photo, mask, 2)[0, 0], photo[0, 1]])
 
 
-def test_file_names_stay_apart():
-    assert unique_file_names(["a/b", "A:b", "a_b-2", "nul"]) == ["a_b", "A_b-2", "a_b-2-2", "_nul"]
+def font_of_squares(path, character):
+    """A generated font, in which the character is a filled square."""
+    pen = TTGlyphPen(None)
+    (
+        pen.moveTo((0, 0)),
+        pen.lineTo((0, 1000)),
+        pen.lineTo((1000, 1000)),
+        pen.lineTo((1000, 0)),
+        pen.closePath(),
+    )
+    builder = FontBuilder(1000)
+    builder.setupGlyphOrder([".notdef", "square"])
+    builder.setupCharacterMap({ord(character): "square"})
+    builder.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "square": pen.glyph()})
+    builder.setupHorizontalMetrics({".notdef": (1000, 0), "square": (1000, 0)})
+    builder.setupHorizontalHeader(ascent=1000, descent=0)
+    builder.setupNameTable({"familyName": "Squares", "styleName": "Regular"})
+    builder.setupOS2(), builder.setupPost(), builder.save(path)
+    return path
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("installed", [True, False])
+def test_japanese_names_get_an_installed_font_or_one_line(installed, tmp_path, monkeypatch, caplog):
+    found = [font_of_squares(tmp_path / "a.ttf", "空"), font_of_squares(tmp_path / "b.ttf", "車")]
+    monkeypatch.setattr(fonts, "_installed_fonts", lambda: found if installed else found[:1])
+    fonts._say_what_to_install.cache_clear()
+    figure, png = Figure((1, 1)), io.BytesIO()
+    figure.add_subplot().set_yticks([0.5], ["車"], size=9)
+    fonts.save_figure(figure, png, bbox_inches="tight")
+    legend = with_legend(np.full((40, 40, 3), 255, np.uint8), np.zeros((40, 40), int), ["車"])
+    for picture in (np.asarray(Image.open(png).convert("RGB")), legend):
+        blocks = np.lib.stride_tricks.sliding_window_view(picture.max(axis=2) < 30, (9, 9))
+        assert blocks.all(axis=(2, 3)).any() == installed
+    assert caplog.text.count("fonts-noto-cjk") == (not installed)

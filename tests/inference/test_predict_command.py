@@ -1,13 +1,14 @@
 """What `sgr predict` writes, and what it leaves alone. A stand-in model makes the right masks known."""
 
 import csv
+import signal
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
-from sgr_keras.inference import Prediction, loading
+from sgr_keras.inference import Prediction, Predictor, loading
 from sgr_keras.reports.predictions import PredictionFolder
 
 COLOURS = {"car": (255, 0, 0), "bus": (255, 0, 255), "tree": (0, 255, 0), "sky": (0, 0, 255)}
@@ -41,7 +42,8 @@ def table(folder="out"):
 
 
 def files(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file())
+    found = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".predictions-lock")
+    return sorted(path.relative_to(folder).as_posix() for path in found)
 
 
 def test_a_folder_gives_palette_masks_overlays_and_a_table(predict):
@@ -147,11 +149,9 @@ def test_more_than_256_classes_get_a_16_bit_mask(tmp_path):
     ids, names = np.arange(300, dtype=np.uint16).reshape(15, 20), tuple(map(str, range(300)))
     for _ in range(2):
         with PredictionFolder(tmp_path) as folder:
-            path = folder.add_mask(
-                Path("x.jpg"), Path("x"), np.zeros((15, 20, 3), np.uint8), Prediction(ids, names)
-            )
-    assert path.name == "x.png"
-    np.testing.assert_array_equal(Image.open(path), ids)
+            folder.add(Path("x.jpg"), Path("x"), np.zeros((15, 20, 3), np.uint8), Prediction(ids, names))
+    assert not folder.renamed
+    np.testing.assert_array_equal(Image.open(tmp_path / "x.png"), ids)
 
 
 def test_a_failed_write_is_reported_and_not_listed(predict):
@@ -161,3 +161,43 @@ def test_a_failed_write_is_reported_and_not_listed(predict):
     result = predict("in", "--out", "out")
     assert (result.returncode, [row["mask"] for row in table()]) == (2, ["a.png"])
     assert "Predicted" not in result.stdout
+
+
+def test_two_runs_at_once_keep_each_others_masks_and_rows(tmp_path):
+    first, second = PredictionFolder(tmp_path), PredictionFolder(tmp_path)
+    pixels = np.zeros((4, 4, 3), np.uint8)
+    with first, second:
+        for number in range(8):
+            for class_id, folder in enumerate([first, second]):
+                prediction = Prediction(np.full((4, 4), class_id, np.uint8), tuple(COLOURS))
+                folder.add(Path(f"{class_id}/{number}.jpg"), Path(str(number)), pixels, prediction)
+    rows = table(tmp_path)
+    assert sorted(row["mask"] for row in rows) == sorted(path.name for path in tmp_path.glob("*.png"))
+    assert len(rows) == 16
+    assert all(class_of(tmp_path / row["mask"]) == row["class"] for row in rows)
+
+
+@pytest.mark.parametrize("stem", ["x" * 244, "é" * 125])
+def test_the_longest_names_get_masks_overlays_and_rows(predict, stem):
+    photo(f"in/{stem}a.jpg", "car"), photo(f"in/{stem}b.jpg", "sky")
+    for _ in range(2):
+        assert predict("in", "--out", "out").returncode == 0
+    assert [class_of(Path("out", row["mask"])) for row in table()] == ["car", "sky"]
+    assert (table()[0]["mask"], len(files("out"))) == (f"{stem}a.png", 5)
+
+
+def test_sigterm_leaves_a_row_for_every_mask(predict, monkeypatch):
+    usual, calls = Predictor.predict, []
+
+    def stopped_at_the_fourth(self, pixels):
+        calls.append(pixels)
+        if len(calls) == 4:
+            assert callable(signal.getsignal(signal.SIGTERM))
+            signal.raise_signal(signal.SIGTERM)
+        return usual(self, pixels)
+
+    monkeypatch.setattr(Predictor, "predict", stopped_at_the_fourth)
+    result = predict(*(photo(f"{number}.jpg") for number in range(6)), "--out", "out", "--no-overlay")
+    assert result.returncode == 143
+    assert [*(row["mask"] for row in table()), "predictions.csv"] == files("out")
+    assert len(table()) == 3
