@@ -68,13 +68,12 @@ class NodeClassifier(keras.Model):
         widths = [self.features.shape[1], *hidden, class_count]
         self.dropout = keras.layers.Dropout(dropout, seed=seed)
         self.convolutions = []
-        for depth, (seed_here, units) in enumerate(
-            zip(_seeds(seed, len(widths) - 1), widths[1:], strict=True)
-        ):
+        seeds = np.random.default_rng(seed).integers(1 << 30, size=len(widths) - 1).tolist()
+        for depth, units in enumerate(widths[1:]):
             layer = _SparseConvolution(
                 units,
                 activation=activation if depth < len(hidden) else None,
-                kernel_initializer=keras.initializers.GlorotUniform(seed_here),
+                kernel_initializer=keras.initializers.GlorotUniform(seeds[depth]),
                 kernel_regularizer=keras.regularizers.L2(2.5e-4) if depth == 0 else None,
             )
             layer.build([(count, widths[depth]), (count, count)])
@@ -154,7 +153,3 @@ def classify_nodes(
     for node, label in labels.items():
         predictions[node] = NodePrediction(label, 1.0, True)
     return predictions
-
-
-def _seeds(seed: int, count: int) -> list[int]:
-    return np.random.default_rng(seed).integers(1 << 30, size=count).tolist()

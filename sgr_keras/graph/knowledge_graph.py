@@ -49,7 +49,8 @@ class KnowledgeGraph:
         self._embeddings = None if embeddings is None else _checked_embeddings(embeddings, self._names)
         self._parents: dict[str, tuple[str, ...]] = {}
         for child, above in (parents or {}).items():
-            child, *above = self._spelled([child, *([above] if isinstance(above, str) else above)])
+            above = [above] if isinstance(above, str) else above
+            child, *above = self._spelled([child, *above])
             if above:
                 self._parents[child] = tuple(dict.fromkeys([*self._parents.get(child, ()), *above]))
         self._top_down = _top_down(self._parents)

@@ -8,6 +8,7 @@ from sgr_keras.errors import InputError
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 
 _NEIGHBOURS = 4  # Edges of each kind that a class keeps; more would only blur the nodes together.
+_WEAKEST = 0.05
 _OUTLINE = 8  # Classes still touch across an ignored outline this many pixels wide, as VOC draws them.
 _IGNORED, _ROW_END = -1, -2
 
@@ -78,5 +79,6 @@ def _border_shares(borders: np.ndarray) -> np.ndarray:
 def _strongest(weights: np.ndarray) -> np.ndarray:
     np.fill_diagonal(weights, 0)
     weights = weights.round(3)
-    kept = weights >= np.maximum(np.sort(weights, axis=1)[:, -_NEIGHBOURS:][:, :1], 0.05)
+    strongest = np.sort(weights, axis=1)[:, -_NEIGHBOURS:]
+    kept = weights >= np.maximum(strongest.min(axis=1, keepdims=True), _WEAKEST)
     return weights * (kept | kept.T)

@@ -1,5 +1,6 @@
 """Node vectors from a graph's structure alone, for nodes whose names mean nothing."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def embed_nodes(adjacency: Any, size: int = 64, method: str = "deepwalk", seed: 
     check_choice("method", method, ("deepwalk", "factorization"))
     check_positive_int("size", size)
     walks = random_walks(sparse.csr_array(checked_adjacency(adjacency)), np.random.default_rng(seed))
-    vectors = (_deepwalk if method == "deepwalk" else _factorization)(walks, size, seed)
+    vectors = _deepwalk(walks, size, seed) if method == "deepwalk" else _factorization(walks, size, seed)
     return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)).astype(np.float32)
 
 
@@ -33,11 +34,12 @@ def random_walks(adjacency: Any, random: np.random.Generator) -> np.ndarray:
     from scipy import sparse
 
     count = adjacency.shape[0]
-    matrix = (adjacency.astype(np.float64) + sparse.diags_array(1.0 * (adjacency.sum(axis=1) == 0))).tocsr()
+    dead_ends = (adjacency.sum(axis=1) == 0).astype(np.float64)
+    matrix = (adjacency.astype(np.float64) + sparse.diags_array(dead_ends)).tocsr()
     matrix.eliminate_zeros()
     # Row i's probabilities fill the interval from i to i + 1, so one search moves every walker.
     bounds = np.cumsum(matrix.data / np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr)))
-    rounds = max(_WALKS_PER_NODE, -(-_FEWEST_WALKS // count))
+    rounds = max(_WALKS_PER_NODE, math.ceil(_FEWEST_WALKS / count))
     walks = np.empty((rounds * count, _WALK_LENGTH), dtype=np.int32)
     walks[:, 0] = here = random.permutation(rounds * count) % count
     for step in range(1, _WALK_LENGTH):

@@ -74,7 +74,9 @@ def _candidates(name: str, wordnet: WordNet) -> dict[Synset, float]:
                     visible * own_name * (_HINT if said else 1) / rank**_RANK_POWER / (1 + position)
                 )
     hints = set(split_words(name.partition("(")[2]))  # As in `bat_(animal)`.
-    for synset in weights if hints else ():
+    if not hints:
+        return weights
+    for synset in weights:
         about = [synset.definition, *(word for s in [synset, *wordnet.ancestors(synset)] for word in s.words)]
         weights[synset] *= _HINT if hints.intersection(split_words(" ".join(about))) else 1
     return weights
@@ -106,7 +108,7 @@ def _is_kind_of(kind: str, head: str, wordnet: WordNet) -> bool:
 
 def _features(synset: Synset, wordnet: WordNet) -> dict[int | str, float]:
     """What a sense can share: its ancestors, the nearer the stronger, and its definition's words."""
-    chain = [synset, *wordnet.ancestors(synset)][: -_GENERIC_DEPTH or None]
+    chain = [synset, *wordnet.ancestors(synset)][:-_GENERIC_DEPTH]
     features: dict[int | str, float] = {above.offset: _DECAY**steps for steps, above in enumerate(chain)}
     words = set(_TELLING_WORD.findall(" ".join([*synset.words, synset.definition]).lower()))
     return features | {word.removesuffix("s"): _GLOSS / len(words) ** 0.5 for word in sorted(words)}
@@ -133,17 +135,13 @@ def _beliefs(
         beliefs = []
         for i, prior in enumerate(priors):
             beside = own[max(i - 1, 0) : i] + own[i + 1 : i + 2]
-            support = {
-                synset: _FLOOR
-                + sum(
-                    strength
-                    * (
-                        math.log1p(max(everyone[feature] - own[i][feature], 0))
-                        + neighbour * sum(other.get(feature, 0) for other in beside)
-                    )
-                    for feature, strength in features[synset].items()
-                )
-                for synset in prior
-            }
-            beliefs.append({synset: prior[synset] * support[synset] ** _CONTEXT for synset in prior})
+            belief = {}
+            for synset, weight in prior.items():
+                support = 0.0
+                for feature, strength in features[synset].items():
+                    from_all = math.log1p(max(everyone[feature] - own[i][feature], 0))
+                    from_beside = neighbour * sum(other.get(feature, 0) for other in beside)
+                    support += strength * (from_all + from_beside)
+                belief[synset] = weight * (_FLOOR + support) ** _CONTEXT
+            beliefs.append(belief)
     return beliefs
