@@ -1,6 +1,7 @@
 """The run folder: what is in it, who may write it, and whether a command starts or resumes a run."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,13 +13,26 @@ import filelock
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike, read_text, write_text
 
-FORMAT, VERSION = "sgr-keras run", 1
+FORMAT, VERSION = "sgr-keras run", 2
 RECORD, LOCK, CHECKPOINT = "run.json", ".sgr-lock", "checkpoint.npz"
 MODEL, INTERRUPTED_MODEL = "model.keras", "interrupted.keras"
 SETTINGS, GRAPH, SPLIT, METRICS = "settings.yaml", "graph.json", "split.json", "metrics.json"
 LOG, TENSORBOARD, CURVES, CONFUSION = "log.csv", "tensorboard", "curves.png", "confusion.png"
+TEACHER, INFERRED = "teacher", "inferred"  # A run of its own, and the masks that it made.
+_DESCRIPTION = re.compile(r"dataset(-\d+)?\.yaml")
 _RESULTS = (CHECKPOINT, INTERRUPTED_MODEL, SPLIT, METRICS, LOG, CURVES, CONFUSION)
 _FILES = (RECORD, MODEL, SETTINGS, GRAPH, *_RESULTS)
+
+
+def description_name(index: int) -> str:
+    """Where a run keeps the description of a data set: dataset.yaml for index 0, then dataset-2.yaml."""
+    return f"dataset-{index + 1}.yaml" if index else "dataset.yaml"
+
+
+def _is_ours(name: str, version: int = VERSION) -> bool:
+    """Whether a run of this version writes a file or folder of this name."""
+    since_version_2 = name in (TEACHER, INFERRED) or bool(_DESCRIPTION.fullmatch(name))
+    return name in (*_FILES, TENSORBOARD) or (version >= 2 and since_version_2)
 
 
 class RunFolder:
@@ -32,12 +46,19 @@ class RunFolder:
         """What `run.json` says, or None if this is not a run."""
         try:
             record = json.loads(read_text(self / RECORD))
-        except ValueError:
+        except (ValueError, RecursionError):
             return None
         if not isinstance(record, dict) or record.get("format") != FORMAT:
             return None
-        if record.get("version") != VERSION:
+        version, finished = record.get("version"), record.get("finished")
+        if isinstance(version, int) and version > VERSION:
             raise InputError(f"{self.path} was written by a newer sgr-keras. Upgrade, or use another folder.")
+        is_whole = finished is True or (finished is False and isinstance(record.get("identity"), dict))
+        if version not in range(1, VERSION + 1) or not is_whole:
+            raise InputError(
+                f"{self / RECORD} is damaged: it does not say which run this is or whether it finished. "
+                "Train in another folder."
+            )
         return record
 
     def check(self, overwrite: bool) -> None:
@@ -49,14 +70,11 @@ class RunFolder:
         record = self.record()
         if record and record["finished"] and not overwrite:
             raise InputError(f"{self.path} holds a finished run. Choose another folder, or add --overwrite.")
-        names = sorted(entry.name for entry in self.path.iterdir() if not entry.name.startswith("."))
-        if record or not names:
+        if record and not record["finished"]:
             return
-        if clashes := [name for name in names if name.lower() in (*_FILES, TENSORBOARD)]:
-            raise InputError(
-                f"{self.path} is not a run, and training there would replace {', '.join(clashes)}. "
-                "Choose another folder."
-            )
+        self._refuse_to_replace_users_files()
+        if record or all(entry.name.startswith(".") for entry in self.path.iterdir()):
+            return
         if not overwrite:
             raise InputError(
                 f"{self.path} is not a run and is not empty. Choose another folder, "
@@ -80,19 +98,27 @@ class RunFolder:
         record = self.record()
         if not record or record["finished"]:
             return False
-        has_checkpoint = (self / CHECKPOINT).exists()
-        changed = list(differences(record["identity"], identity))
-        if changed and not overwrite and (has_checkpoint or (self / MODEL).exists()):
+        changed = _changes(record, identity)
+        has_work = any((self / name).exists() for name in (CHECKPOINT, MODEL, TEACHER, INFERRED))
+        if changed and has_work and not overwrite:
             raise InputError(
                 f"{self.path} holds an unfinished run that differs from this one:\n  "
                 + "\n  ".join(changed[:10])
                 + "\nRepeat its command to resume it, choose another folder, or add --overwrite."
             )
-        return has_checkpoint and not changed
+        return not changed and (self / CHECKPOINT).exists()
 
     def begin(self, identity: Mapping[str, Any]) -> None:
-        """Clears an earlier run, except its model: that stays until the new one is finished."""
-        (self / CHECKPOINT).unlink(missing_ok=True)  # First, so that it can never pass for the new run's.
+        """Clears an earlier run, except its model: that stays until the new one is finished.
+
+        If this very run was begun here and has no checkpoint yet, its teacher and inferred masks stay.
+        """
+        self._refuse_to_replace_users_files()
+        # These go first, so that they can never pass for the new run's.
+        (self / CHECKPOINT).unlink(missing_ok=True)
+        record = self.record()
+        if record and (record["finished"] or _changes(record, identity)):
+            self._clear_stages()
         self._write_record(finished=False, replaces_model=(self / MODEL).exists(), identity=identity)
         for name in _RESULTS:
             (self / name).unlink(missing_ok=True)
@@ -100,14 +126,16 @@ class RunFolder:
     def sweep(self) -> None:
         """Removes drafts that a killed run left half written."""
         for scratch in self.path.glob(".partial-*"):
-            if scratch.is_dir() and all(draft.name in _FILES for draft in scratch.iterdir()):
+            if scratch.is_dir() and all(_is_ours(draft.name) for draft in scratch.iterdir()):
                 shutil.rmtree(scratch, ignore_errors=True)
 
     def unfinished_model(self) -> Path:
         return self / (INTERRUPTED_MODEL if (self.record() or {}).get("replaces_model") else MODEL)
 
     def finish(self) -> None:
-        self._write_record(finished=True, identity=(self.record() or {}).get("identity"))
+        # The version stays, since it tells which names in the folder are the run's.
+        record = self.record() or {"version": VERSION}
+        self._write_record(version=record["version"], finished=True, identity=record.get("identity"))
         for name in (CHECKPOINT, INTERRUPTED_MODEL):
             (self / name).unlink(missing_ok=True)
 
@@ -116,6 +144,55 @@ class RunFolder:
 
     def _write_record(self, **content: Any) -> None:
         self.write_json(RECORD, {"format": FORMAT, **content})
+
+    def _refuse_to_replace_users_files(self) -> None:
+        record = self.record()
+        names = sorted(entry.name for entry in self.path.glob("*") if _is_ours(entry.name.lower()))
+        clashes = [name for name in names if not (record and _is_ours(name.lower(), record["version"]))]
+        if clashes:
+            what = "holds files that its run did not write" if record else "is not a run"
+            raise InputError(
+                f"{self.path} {what}, and training there would replace {', '.join(clashes)}. "
+                "Choose another folder."
+            )
+
+    def _clear_stages(self) -> None:
+        """Removes the descriptions, the inferred masks and the teacher, except the user's files beside it."""
+        teacher = RunFolder(self / TEACHER)
+        if teacher.path.is_symlink():
+            teacher.path.unlink()
+        elif teacher.path.is_dir():
+            (teacher / CHECKPOINT).unlink(missing_ok=True)
+            # The record goes last, so that a folder that is half cleared is still known as a run.
+            for entry in sorted(teacher.path.iterdir(), key=lambda entry: entry.name == RECORD):
+                if _is_ours(entry.name) or entry.name == LOCK:
+                    _remove(entry)
+            if not any(teacher.path.iterdir()):
+                teacher.path.rmdir()
+        for entry in list(self.path.iterdir()):
+            if entry.name == INFERRED or _DESCRIPTION.fullmatch(entry.name):
+                _remove(entry)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
+def _changes(record: Mapping[str, Any], identity: Mapping[str, Any]) -> list[str]:
+    before = record["identity"]
+    return list(differences(before, _shaped_like(before, identity) if record["version"] == 1 else identity))
+
+
+def _shaped_like(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    """`now` without the settings that did not exist when `before` was written."""
+    known = {key: value for key, value in now.items() if key in before}
+    for key, value in known.items():
+        if isinstance(value, Mapping) and isinstance(before[key], Mapping):
+            known[key] = _shaped_like(before[key], value)
+    return known
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
