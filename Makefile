@@ -1,16 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# With an NVIDIA driver, TensorFlow's CUDA libraries are installed too. `make GPU=` leaves them out.
+GPU ?= $(shell command -v nvidia-smi)
 # Without cached bytecode, every import of TensorFlow takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint test-garden
 
-install: .venv/installed
+install: .venv/installed $(if $(GPU),.venv/installed-gpu)
 
 .venv/installed: requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -r requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@
+
+.venv/installed-gpu: .venv/installed
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable ".[gpu]"
 	touch $@
 
 demo: install
