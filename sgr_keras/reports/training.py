@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from sgr_keras import tasks
 from sgr_keras.files import PathLike, atomic_path, read_text
 from sgr_keras.reports.text import plot_text
 from sgr_keras.training.folder import CONFUSION, CURVES, LOG, METRICS
@@ -23,16 +24,19 @@ def draw_run(run: PathLike) -> None:
     run = Path(run)
     metrics = json.loads(read_text(run / METRICS))
     rows = list(csv.DictReader(read_text(run / LOG).splitlines()))
-    figures = {CURVES: curves(rows, metrics["kept_epoch"]), CONFUSION: confusion(metrics["confusion"])}
+    figures = {
+        CURVES: curves(rows, metrics["kept_epoch"], metrics["task"]),
+        CONFUSION: confusion(metrics["confusion"]),
+    }
     for name, figure in figures.items():
         with atomic_path(run / name) as draft:
             figure.savefig(draft, dpi=110)
 
 
-def curves(rows: Sequence[Mapping[str, str]], kept_epoch: int) -> Figure:
+def curves(rows: Sequence[Mapping[str, str]], kept_epoch: int, task: str) -> Figure:
     figure = Figure(figsize=(9, 3.4), layout="constrained")
-    score, title = ("val_miou", "mIoU") if "val_miou" in rows[0] else ("val_accuracy", "top-1")
-    panels = (("loss", "Training loss", 1), (score, f"Validation {title}, %", 100))
+    score = tasks.named(task).headline
+    panels = (("loss", "Training loss", 1), (f"val_{score.key}", f"Validation {score.label}, %", 100))
     for axes, (column, heading, factor) in zip(figure.subplots(1, 2, sharex=True), panels, strict=True):
         for phase in dict.fromkeys(row["phase"] for row in rows):
             known = [row for row in rows if row["phase"] == phase and row[column]]
@@ -68,8 +72,10 @@ def confusion(counts: Mapping[str, Mapping[str, int]]) -> Figure:
     labels, font = [plot_text(name, 24) for name in names], 9 if len(names) <= 30 else 7
     axes.set_xticks(range(len(names)), labels, rotation=90, fontsize=font)
     axes.set_yticks(range(len(names)), labels, fontsize=font)
-    part = f": the {len(names)} of {len(counts)} classes with most mistakes" * (len(names) < len(counts))
-    axes.set(xlabel="Predicted", ylabel="Labelled", title=f"Validation{part}")
+    title = "Validation"
+    if len(names) < len(counts):
+        title += f": the {len(names)} of {len(counts)} classes with most mistakes"
+    axes.set(xlabel="Predicted", ylabel="Labelled", title=title)
     if len(names) <= MOST_CLASSES_NUMBERED:
         for line, column in np.argwhere(shares > 0.5):
             share = shares[line, column]

@@ -8,12 +8,17 @@ from typing import Any
 
 import tensorflow as tf
 
+from sgr_keras import tasks
 from sgr_keras.console import err, progress_bar
 from sgr_keras.files import write_text
 from sgr_keras.training.folder import LOG, TENSORBOARD, RunFolder
 
-HEADLINES = {"segmentation": ("val_miou", "mIoU"), "classification": ("val_accuracy", "top-1")}
 Row = dict[str, Any]
+
+
+def score_column(task: str) -> str:
+    """The name of the task's validation score in log.csv and in the logs of callbacks."""
+    return f"val_{tasks.named(task).headline.key}"
 
 
 class Log:
@@ -47,20 +52,25 @@ class Log:
             with suppress(tf.errors.OpError):  # Everything has been flushed, or has failed already.
                 self._events.close()
 
-    def epoch(self, history: Sequence[Row], epochs: int) -> None:
+    def epoch(self, history: Sequence[Row], epochs: int, task: str) -> None:
         row = history[-1]
         self._write(history, new=[row])
         line = f"Epoch {row['epoch']}/{epochs} ({row['phase']}): loss {row['loss']:.4f}"
-        scored = [(name, row[key]) for key, name in HEADLINES.values() if row.get(key) is not None]
-        scores = [f", validation {name} {score:.1%}" for name, score in scored]
-        if scores or row["epoch"] == 1 or row["seconds"] - history[-2]["seconds"] > 2:
-            self.say(line + "".join(scores))
+        parts = [f"{key.removesuffix('_loss')} {row[key]:.4f}" for key in row if key.endswith("_loss")]
+        if len(parts) > 1:
+            line += f" ({', '.join(parts)})"
+        score = row[score_column(task)]
+        if score is not None:
+            self.say(f"{line}, validation {tasks.named(task).headline.label} {score:.1%}")
+        elif row["epoch"] == 1 or row["seconds"] - history[-2]["seconds"] > 2:
+            self.say(line)
 
     def _write(self, history: Sequence[Row], new: Sequence[Row]) -> None:
         if self.folder is None or not history:
             return
         table = io.StringIO()
-        writer = csv.DictWriter(table, list(history[0]), lineterminator="\n")
+        columns = dict.fromkeys(key for row in reversed(history) for key in row)
+        writer = csv.DictWriter(table, list(columns), lineterminator="\n")
         writer.writeheader()
         writer.writerows(history)
         write_text(self.folder / LOG, table.getvalue())

@@ -4,7 +4,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,19 +12,20 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from sgr_keras.errors import InputError
 from sgr_keras.inference import Scorer
+from sgr_keras.training.callbacks import Callbacks
 from sgr_keras.training.checkpoint import Checkpoint
+from sgr_keras.training.devices import out_of_memory_explained, report_unseen_gpu
 from sgr_keras.training.feeds import Feed
 from sgr_keras.training.folder import CHECKPOINT, RunFolder
-from sgr_keras.training.logs import HEADLINES, Log
+from sgr_keras.training.logs import Log, score_column
+from sgr_keras.training.pace import Pace
 from sgr_keras.training.settings import Phase, Settings
 from sgr_keras.training.stepper import Stepper, check_fits, partly_frozen
 from sgr_keras.training.strategy import Team
-
-# An epoch ends with a checkpoint only if that keeps saving to about this share of the time.
-CHECKPOINT_SHARE = 0.01
 
 
 class Interrupted(KeyboardInterrupt):
@@ -59,6 +60,18 @@ def _stop_requests() -> Iterator[threading.Event]:
 
 
 @dataclass
+class _Stretch:
+    """A phase that is under way."""
+
+    name: str
+    phase: Phase
+    feed: Feed
+    stepper: Stepper
+    steps_per_epoch: int
+    first_batches: tf.distribute.DistributedDataset  # The same at every step, for BatchNorm's statistics.
+
+
+@dataclass
 class Loop:
     """When `run` returns or raises `Interrupted`, the model holds the weights to keep."""
 
@@ -70,28 +83,35 @@ class Loop:
     log: Log
     checkpoint: Checkpoint
     new_scorer: Callable[[], Scorer]
+    callbacks: Sequence[keras.callbacks.Callback] = ()
 
     def __post_init__(self) -> None:
         self.progress, self.arrays = self.checkpoint.progress, self.checkpoint.arrays
+        self._score = score_column(self.model.task)
+        self._hooks = Callbacks(self.callbacks, self.model, self.settings, self._score)
         self._began = time.monotonic() - self.progress.seconds
-        self._saved_at, self._time_to_save = time.monotonic(), 0.0
+        self._kept_scores: dict[str, np.ndarray] | None = None
+        self._halted = False  # by a callback
 
     def run(self, open_feed: Callable[[Phase], Feed]) -> Scorer:
         """Gives the validation scores of the kept weights."""
+        if not self.log.quiet:
+            report_unseen_gpu()
+        # The workers wait for each other, so all must keep the same rhythm whichever have callbacks.
+        self._has_callbacks = self.team.any(bool(self.callbacks))
+        self._watches_batches = self.team.any(self._hooks.watch_batches)
         if "weights" in self.arrays:
             check_fits(self.model.weights, self.arrays["weights"])
             self.model.set_weights(self.arrays.pop("weights"))
         remaining = list(self.settings.phases())[self.progress.phases_done :]
-        feeds = [open_feed(phase) for _, phase in remaining]
-        with self.log.files(self.progress.history), _stop_requests() as stop:
-            for (name, phase), feed in zip(remaining, feeds, strict=True):
-                with partly_frozen(self.model.backbone, phase):
-                    self._run_phase(name, phase, feed, stop)
-                self.load_kept_weights()
-                self.progress.phases_done += 1
-                self.progress.step = 0
+        with out_of_memory_explained():
+            feeds = [open_feed(phase) for _, phase in remaining]
+            with self.log.files(self.progress.history), _stop_requests() as stop:
+                self._run_phases(remaining, feeds, stop)
+            if self._kept_scores is None:  # The kept weights date from before the run was resumed.
+                return feeds[-1].validate(self.new_scorer())
         scorer = self.new_scorer()
-        scorer.load_state(dict(zip(scorer.state(), self.arrays["kept_scores"], strict=True)))
+        scorer.load_state(self._kept_scores)
         return scorer
 
     def load_kept_weights(self) -> bool:
@@ -99,87 +119,154 @@ class Loop:
             self.model.set_weights(self.arrays["kept_weights"])
         return "kept_weights" in self.arrays
 
-    def _run_phase(self, name: str, phase: Phase, feed: Feed, stop: threading.Event) -> None:
+    def _run_phases(self, phases: list[tuple[str, Any]], feeds: list[Feed], stop: threading.Event) -> None:
+        self._hooks.set_steps(phases[0][1].steps_per_epoch)
+        self._hooks.call("on_train_begin", rate=phases[0][1].learning_rate)
+        for (name, phase), feed in zip(phases, feeds, strict=True):
+            with partly_frozen(self.model.backbone, phase):
+                self._run_phase(self._open_phase(name, phase, feed), stop)
+            self.load_kept_weights()
+            self.progress.phases_done += 1
+            self.progress.step = 0
+            if self._halted:
+                self.log.say("Stopped early: a callback asked for it.")
+                break
+        if self.callbacks:
+            self._hooks.call("on_train_end", logs=self._epoch_logs(), rate=0.0)
+            self.load_kept_weights()
+
+    def _open_phase(self, name: str, phase: Phase, feed: Feed) -> _Stretch:
         assert phase.epochs and phase.steps_per_epoch
-        progress, steps = self.progress, phase.epochs * phase.steps_per_epoch
+        steps = phase.epochs * phase.steps_per_epoch
         stepper = Stepper(
             self.team.strategy, feed.network, self.model.backbone, self.loss, phase, steps, self.settings.xla
         )
         if "stepper" in self.arrays:
             stepper.restore(self.arrays.pop("stepper"))
-        batches = stepper.distribute(partial(feed.batches, progress.step))
-        with self.log.bar(name, steps, progress.step) as advance:
+        self._hooks.set_steps(phase.steps_per_epoch)
+        first_batches = stepper.distribute(partial(feed.batches, 0))
+        return _Stretch(name, phase, feed, stepper, phase.steps_per_epoch, first_batches)
+
+    def _run_phase(self, now: _Stretch, stop: threading.Event) -> None:
+        assert now.phase.epochs
+        progress, steps = self.progress, now.phase.epochs * now.steps_per_epoch
+        batches = iter(now.stepper.distribute(partial(now.feed.batches, progress.step)))
+        pace = Pace(self.team, self.settings.checkpoint_seconds)
+        with self.log.bar(now.name, steps, progress.step) as advance:
+            self._call(now, "on_epoch_begin", len(progress.history))
             while True:
-                loss, stopping = stepper(next(batches), stop.is_set())
-                if not math.isfinite(loss):
-                    raise self._diverged(name, f"The loss became {loss}")
-                progress.step += 1
-                progress.epoch_loss += loss
-                advance(1)
-                epoch_ended = progress.step % phase.steps_per_epoch == 0
+                before = progress.step
+                stopping = self._train_a_while(now, batches, pace, stop)
+                advance(progress.step - before)
+                epoch_ended = progress.step % now.steps_per_epoch == 0 or self._halted
                 if epoch_ended:
-                    self._end_epoch(name, phase, feed, stepper)
-                if progress.step == steps or (epoch_ended and self._has_stalled(name, phase)):
-                    break
-                if stopping or self._checkpoint_is_due(epoch_ended):
-                    self._save_checkpoint(name, stepper)
+                    self._end_epoch(now)
+                if progress.step == steps or self._halted:
+                    return
+                if epoch_ended and self._has_stalled(now):
+                    self.log.say(f"Stopped early: {now.phase.patience} validations without a new best.")
+                    return
+                if pace.plan(epoch_ended) or stopping:
+                    with pace.saving():
+                        self._save_checkpoint(now)
                 if stopping:
                     if self.settings.keep == "last" or not self.load_kept_weights():
-                        stepper.average.swap()
+                        now.stepper.settle(now.first_batches)
                     raise Interrupted
-        if progress.step < steps:
-            self.log.say(f"Stopped early: {phase.patience} validations without a new best.")
+                if epoch_ended:
+                    self._call(now, "on_epoch_begin", len(progress.history))
 
-    def _end_epoch(self, name: str, phase: Phase, feed: Feed, stepper: Stepper) -> None:
-        assert phase.steps_per_epoch and phase.validate_every
-        progress, score = self.progress, None
-        epoch = progress.step // phase.steps_per_epoch
-        if epoch == phase.epochs or epoch % phase.validate_every == 0:
-            with stepper.averaged():
-                weights = self._finite_weights(name)
-                scorer = feed.validate(self.new_scorer())
-            score = scorer.headline
-            if score >= max(self._scores(), default=0) or self.settings.keep == "last":
-                progress.kept_epoch = len(progress.history) + 1
-                self.arrays.update(kept_weights=weights, kept_scores=list(scorer.state().values()))
+    def _train_a_while(
+        self, now: _Stretch, batches: Iterator[Any], pace: Pace, stop: threading.Event
+    ) -> bool:
+        """Takes steps until it is time to look, at most to the epoch's end. Says whether to stop."""
+        progress = self.progress
+        first = progress.step % now.steps_per_epoch
+        if self._watches_batches:
+            self._call(now, "on_train_batch_begin", first)
+        for _ in range(first, now.steps_per_epoch):
+            is_time, asked = pace.begin_step(), stop.is_set()
+            now.stepper(next(batches), asked)
+            # Several workers learn of a vote only at the look that they have agreed on.
+            if is_time or self._watches_batches or (asked and self.team.count == 1):
+                break
+        losses, stopping = now.stepper.read()
+        pace.looked()
+        for of_step in losses:
+            if not math.isfinite(of_step["loss"]):
+                raise self._diverged(now.name, f"The loss became {of_step['loss']}")
+            progress.add_losses(of_step, starts_epoch=progress.step % now.steps_per_epoch == 0)
+        if self._watches_batches:
+            self._call(now, "on_train_batch_end", first, self._mean_losses(now))
+            self._halted = self.team.any(self.model.stop_training)
+        return stopping
+
+    def _end_epoch(self, now: _Stretch) -> None:
+        assert now.phase.validate_every
+        epoch = math.ceil(self.progress.step / now.steps_per_epoch)
+        # Callbacks need a score for every epoch: without one, ModelCheckpoint overwrites its best model.
+        if not (epoch == now.phase.epochs or epoch % now.phase.validate_every == 0 or self._has_callbacks):
+            self._log_epoch(now, score=None)
+            return
+        with now.stepper.settled(now.first_batches):
+            self._log_epoch(now, self._validate(now))
+            self._call(now, "on_epoch_end", len(self.progress.history) - 1, self._epoch_logs())
+        if self._has_callbacks:
+            self._halted = self.team.any(self.model.stop_training)
+
+    def _validate(self, now: _Stretch) -> float:
+        weights = self._finite_weights(now.name)
+        scorer = now.feed.validate(self.new_scorer())
+        score = scorer.headline
+        if score >= max(self._scores(), default=0) or self.settings.keep == "last":
+            self.progress.kept_epoch = len(self.progress.history) + 1
+            self.arrays["kept_weights"], self._kept_scores = weights, scorer.state()
+        return score
+
+    def _log_epoch(self, now: _Stretch, score: float | None) -> None:
+        progress = self.progress
         progress.seconds = time.monotonic() - self._began
         progress.history.append(
             {
                 "epoch": len(progress.history) + 1,
-                "phase": name,
-                "loss": progress.epoch_loss / phase.steps_per_epoch,
-                HEADLINES[self.model.task][0]: score,
-                "learning_rate": float(stepper.schedule(progress.step - 1)),
+                "phase": now.name,
+                **self._mean_losses(now),
+                self._score: score,
+                "learning_rate": float(now.stepper.schedule(progress.step - 1)),
                 "seconds": round(progress.seconds, 2),
             }
         )
-        progress.epoch_loss = 0.0
-        self.log.epoch(progress.history, sum(each.epochs for _, each in self.settings.phases()))
+        epochs = sum(phase.epochs for _, phase in self.settings.phases())
+        self.log.epoch(progress.history, epochs, self.model.task)
+
+    def _mean_losses(self, now: _Stretch) -> dict[str, float]:
+        steps = (self.progress.step - 1) % now.steps_per_epoch + 1
+        return {name: total / steps for name, total in self.progress.epoch_losses.items()}
+
+    def _epoch_logs(self) -> dict[str, float]:
+        row = self.progress.history[-1]
+        return {key: value for key, value in row.items() if key not in ("epoch", "phase", "seconds")}
+
+    def _call(self, now: _Stretch, hook: str, number: int, logs: dict[str, float] | None = None) -> None:
+        if self.callbacks:
+            step = self.progress.step - 1 if hook.endswith("_end") else self.progress.step
+            self._hooks.call(hook, number, logs=logs, rate=float(now.stepper.schedule(step)))
 
     def _scores(self, name: str | None = None) -> list[float]:
         """The validation scores so far, of one phase or of all."""
-        key, _ = HEADLINES[self.model.task]
-        rows = self.progress.history
-        return [row[key] for row in rows if row[key] is not None and name in (None, row["phase"])]
+        rows = [row for row in self.progress.history if name in (None, row["phase"])]
+        return [row[self._score] for row in rows if row[self._score] is not None]
 
-    def _has_stalled(self, name: str, phase: Phase) -> bool:
-        scores = self._scores(name)
-        return bool(phase.patience and scores and len(scores[np.argmax(scores) + 1 :]) >= phase.patience)
+    def _has_stalled(self, now: _Stretch) -> bool:
+        scores, patience = self._scores(now.name), now.phase.patience
+        return bool(patience and scores and len(scores[np.argmax(scores) + 1 :]) >= patience)
 
-    def _checkpoint_is_due(self, epoch_ended: bool) -> bool:
-        waited = time.monotonic() - self._saved_at
-        is_cheap = self._time_to_save <= CHECKPOINT_SHARE * waited
-        return waited >= self.settings.checkpoint_seconds or (epoch_ended and is_cheap)
-
-    def _save_checkpoint(self, name: str, stepper: Stepper) -> None:
-        if self.folder is None:
-            return
-        began = time.monotonic()
-        self.progress.seconds = began - self._began
-        arrays = self.arrays | {"weights": self._finite_weights(name), "stepper": stepper.state()}
-        Checkpoint(self.progress, arrays).save(self.folder / CHECKPOINT)
-        self._saved_at = time.monotonic()
-        self._time_to_save = self._saved_at - began
+    def _save_checkpoint(self, now: _Stretch) -> None:
+        weights = self._finite_weights(now.name)  # On every worker, so that all would stop.
+        if self.folder is not None:
+            self.progress.seconds = time.monotonic() - self._began
+            arrays = self.arrays | {"weights": weights, "stepper": now.stepper.state()}
+            Checkpoint(self.progress, arrays).save(self.folder / CHECKPOINT)
 
     def _finite_weights(self, name: str) -> list[np.ndarray]:
         weights = self.model.get_weights()

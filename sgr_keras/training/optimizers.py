@@ -1,7 +1,7 @@
 """AdamW and SGD with a lower rate for the backbone, their schedules, and weight averaging.
 
 Each update is one of TensorFlow's fused kernels. Keras's own optimizers spend some thirty ops on every
-weight, which a small model feels in every step and in the time to trace it.
+weight, which makes a step slower to trace and a little slower to run: see benchmarks/optimizer.py.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from sgr_keras.training.settings import Phase
 MOMENTUM, BETA_2, EPSILON, POLYNOMIAL_POWER = 0.9, 0.999, 1e-7, 0.9
 
 
-class Schedule(keras.optimizers.schedules.LearningRateSchedule):
+class WarmupAndDecay(keras.optimizers.schedules.LearningRateSchedule):
     """A linear warm-up times a decay to zero: polynomial for SGD, and cosine for AdamW."""
 
     def __init__(self, phase: Phase, steps: int) -> None:
@@ -77,7 +77,7 @@ class FusedOptimizer(keras.optimizers.Optimizer):
 
 
 class WeightAverage:
-    """A moving average of weights, BatchNorm's statistics included, which Keras's `use_ema` leaves out."""
+    """A moving average of weights, with a shorter memory at first than Keras's `use_ema` has."""
 
     def __init__(self, weights: Sequence[keras.Variable], momentum: float) -> None:
         self.weights = [weight for weight in weights if momentum and "float" in weight.dtype]

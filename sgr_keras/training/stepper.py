@@ -6,6 +6,7 @@ middle of an epoch and every worker has to stop at the same step.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import keras
@@ -13,8 +14,11 @@ import numpy as np
 import tensorflow as tf
 
 from sgr_keras.errors import InputError
-from sgr_keras.training.optimizers import FusedOptimizer, Schedule, WeightAverage
+from sgr_keras.internals import all_layers
+from sgr_keras.models.replicas import share_overflows
+from sgr_keras.training.optimizers import FusedOptimizer, WarmupAndDecay, WeightAverage
 from sgr_keras.training.settings import Finetune, Phase
+from sgr_keras.training.statistics import NormStatistics, batch_count
 from sgr_keras.training.strategy import SEED_STATE
 
 Batches = Callable[[tuple[int, int]], tf.data.Dataset]  # From (shard index, shard count).
@@ -23,7 +27,7 @@ Batches = Callable[[tuple[int, int]], tf.data.Dataset]  # From (shard index, sha
 @contextmanager
 def partly_frozen(backbone: keras.Model, phase: Phase) -> Iterator[None]:
     """Freezes what the phase asks for, and thaws it again so that the saved model can be trained further."""
-    layers = backbone._flatten_layers()
+    layers = all_layers(backbone)
     before = [(layer, layer.trainable) for layer in layers]
     if isinstance(phase, Finetune):
         for layer in _weighted_layers(backbone)[: phase.freeze_layers]:
@@ -57,21 +61,30 @@ class Stepper:
         xla: bool = False,
     ) -> None:
         self.strategy, self.network, self.phase = strategy, network, phase
-        self.schedule = Schedule(phase, steps)
+        self.schedule = WarmupAndDecay(phase, steps)
         rate = phase.backbone_rate if isinstance(phase, Finetune) else 1.0
         with strategy.scope():
             optimizer = FusedOptimizer(phase, self.schedule, {id(w): rate for w in backbone.weights})
-            network.compile(optimizer=optimizer, loss=loss, jit_compile=False)
-            network.optimizer.build(network.trainable_weights)
+            # Keras would go by the outermost model's precision alone.
+            scaled = any(layer.compute_dtype == "float16" for layer in all_layers(network))
+            outer = keras.optimizers.LossScaleOptimizer(optimizer) if scaled else optimizer
+            share_overflows(outer)
+            network.compile(optimizer=outer, loss=loss, jit_compile=False, auto_scale_loss=False)
+            outer.build(network.trainable_weights)
+        self._scaling_variables = len(outer.variables) - len(optimizer.variables)
         self.average = WeightAverage(network.weights, phase.average)
+        self.statistics = NormStatistics(strategy, network)
         self._iterations = optimizer.iterations
         self._seeds = [variable.value for variable in network.variables if variable.name == SEED_STATE]
-        self._state = [*(variable.value for variable in network.optimizer.variables), *self.average.variables]
+        self._state = [*(variable.value for variable in outer.variables), *self.average.variables]
         # XLA cannot compile the exchanges between replicas.
         xla = xla and strategy.num_replicas_in_sync == 1
         self._step = tf.function(self._everywhere, autograph=False, jit_compile=xla)
+        self._votes = {False: tf.constant(0.0), True: tf.constant(1.0)}
+        self._loss_names: list[str] = []
+        self._unread: list[tf.Tensor] = []
 
-    def distribute(self, batches: Batches) -> Iterator[Any]:
+    def distribute(self, batches: Batches) -> tf.distribute.DistributedDataset:
         def of_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
             dataset = batches((context.input_pipeline_id, context.num_input_pipelines))
             if context.num_replicas_in_sync == context.num_input_pipelines:
@@ -79,35 +92,56 @@ class Stepper:
             per_replica = context.get_per_replica_batch_size(self.phase.batch_size)
             return dataset.rebatch(per_replica, drop_remainder=True)
 
-        return iter(self.strategy.distribute_datasets_from_function(of_worker))
+        return self.strategy.distribute_datasets_from_function(of_worker)
 
-    def __call__(self, batch: Any, stop: bool = False) -> tuple[float, bool]:
-        """Trains on a batch. Gives its loss, and whether any worker wants to stop."""
-        loss, votes_to_stop = self._step(batch, tf.constant(float(stop))).numpy()
-        return float(loss), bool(votes_to_stop)
+    def __call__(self, batch: Any, stop: bool = False) -> None:
+        """Trains on a batch, and casts this worker's vote to stop. The outcome stays on the device."""
+        self._unread.append(self._step(batch, self._votes[stop]))
+
+    def read(self) -> tuple[list[dict[str, float]], bool]:
+        """Waits for the device. Gives the losses of each unread step, and whether anyone voted to stop."""
+        outcomes, self._unread = tf.stack(self._unread).numpy(), []
+        losses = [dict(zip(self._loss_names, step, strict=True)) for step in outcomes[:, :-1].tolist()]
+        return losses, bool(outcomes[:, -1].any())
 
     def _everywhere(self, batch: Any, stop: tf.Tensor) -> tf.Tensor:
         def on_replica(batch: Any, stop: tf.Tensor) -> tf.Tensor:
             self.network.reset_metrics()
-            return tf.stack([self.network.train_step(batch)["loss"], stop])
+            losses = self.network.train_step(batch)
+            self._loss_names = ["loss", *(name for name in losses if name != "loss")]
+            return tf.stack([*(tf.cast(losses[name], tf.float32) for name in self._loss_names), stop])
 
         outcome = self.strategy.reduce("MEAN", self.strategy.run(on_replica, (batch, stop)), axis=None)
         self.average.update(self._iterations.value)
         return outcome
 
-    @contextmanager
-    def averaged(self) -> Iterator[None]:
+    def settle(self, batches: tf.distribute.DistributedDataset) -> None:
+        """Makes the model fit to use: averaged weights, and statistics from the first few of `batches`."""
         self.average.swap()
+        if self.statistics.norms:
+            steps = (self.phase.steps_per_epoch or 1) * (self.phase.validate_every or 1)
+            self.statistics.fit(islice(batches, batch_count(steps)))
+
+    @contextmanager
+    def settled(self, batches: tf.distribute.DistributedDataset) -> Iterator[None]:
+        """As `settle`, and afterwards training goes on as if nothing had happened."""
+        moving = [variable.numpy() for variable in self.statistics.variables]
+        self.settle(batches)
         try:
             yield
         finally:
             self.average.swap()
+            for variable, value in zip(self.statistics.variables, moving, strict=True):
+                variable.assign(value)
 
     def state(self) -> list[np.ndarray]:
         """All but the model's weights that the next step depends on."""
         return [np.asarray(variable.numpy()) for variable in (*self._state, *self._seeds)]
 
     def restore(self, state: Sequence[np.ndarray]) -> None:
+        if len(state) + self._scaling_variables == len(self._state) + len(self._seeds):
+            # Version 1 did not scale the loss.
+            state = [*(variable.numpy() for variable in self._state[: self._scaling_variables]), *state]
         check_fits([*self._state, *self._seeds], state)
         for variable, value in zip(self._state, state, strict=False):
             variable.assign(value)

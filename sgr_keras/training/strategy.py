@@ -130,6 +130,10 @@ class Team:
         )
         return self.strategy.reduce("SUM", once_each, axis=None).numpy()
 
+    def any(self, condition: bool) -> bool:
+        """Whether it holds on at least one worker."""
+        return bool(self.add_up(np.array([condition], np.int64))[0])
+
     def from_chief(self, job: Callable[[], bytes | None]) -> bytes:
         """Runs `job` on the chief alone, and gives every worker its bytes or its refusal.
 

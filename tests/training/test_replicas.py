@@ -17,7 +17,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks its worke
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("replicas")
-    done = subprocess.run([sys.executable, Path(__file__).with_name("tiny.py"), folder], capture_output=True)
+    done = subprocess.run(
+        [sys.executable, Path(__file__).with_name("on_replicas.py"), folder], capture_output=True
+    )
     assert done.returncode == 0, done.stderr.decode()[-4000:]
     return folder
 
@@ -49,6 +51,20 @@ def test_logged_losses_stay_right_past_300_steps(found, name):
 @pytest.mark.parametrize("name", OTHERS)
 def test_a_users_own_fit(found, name):
     np.testing.assert_allclose(found[name]["fit"], found["one"]["fit"], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_an_overflow_on_the_second_replica_skips_the_step_on_all(found, name):
+    for way in ("fit", "stepper"):
+        skipped, taken = found[name]["overflow"][way]
+        assert skipped == {"weights": [1.0] * len(skipped["weights"]), "scale": 2**14}
+        assert taken["scale"] == 2**14
+        assert np.isfinite(taken["weights"]).all() and max(taken["weights"]) < 1
+
+
+def test_one_workers_callback_stops_all_at_the_same_step(found):
+    assert found["worker0"]["stopped"] == found["worker1"]["stopped"]
+    assert found["worker0"]["stopped"]["epochs"] == 2
 
 
 def test_replicas_draw_their_own_dropout_masks(found):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from sgr_keras.training.optimizers import FusedOptimizer, Schedule, WeightAverage
+from sgr_keras.training.optimizers import FusedOptimizer, WarmupAndDecay, WeightAverage
 from sgr_keras.training.settings import Finetune
 from sgr_keras.training.stepper import partly_frozen
 
@@ -14,7 +14,7 @@ def test_updates_equal_numpy(name):
     values, factors, decays = [rng.normal(size=(2, 3)), rng.normal(size=3)], [0.25, 1], [0.1, 0]
     variables = [keras.Variable(value, dtype="float32") for value in values]
     phase = Finetune(optimizer=name, learning_rate=0.1, weight_decay=0.1, warmup=0.4)
-    optimizer = FusedOptimizer(phase, Schedule(phase, 5), {id(variables[0]): 0.25})
+    optimizer = FusedOptimizer(phase, WarmupAndDecay(phase, 5), {id(variables[0]): 0.25})
     first, second = [0, 0], [0, 0]
     for step in range(5):
         gradients = [rng.normal(size=value.shape) for value in values]
