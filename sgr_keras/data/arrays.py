@@ -14,6 +14,7 @@ from sgr_keras.data.masks import ClassTable, Stored, whole_numbers
 from sgr_keras.errors import InputError
 
 _MAX_STREAM_BYTES = 4 * 2**30
+_NEARLY_BLACK = 4  # Floats that were meant to end at 1 can overshoot it.
 
 
 def from_arrays(
@@ -83,8 +84,11 @@ def _photos(images: Any) -> list[np.ndarray]:
         else:
             raise InputError(f"Images must be RGB in 0–255; got values from {image.min()} to {image.max()}.")
         photos.append(image.repeat(3, -1) if image.shape[-1] == 1 else image[..., :3])
-    if 0 < brightest <= 1:
-        raise InputError("Images must be RGB in 0–255, and these lie in 0–1. Multiply them by 255.")
+    if 0 < brightest <= _NEARLY_BLACK:
+        raise InputError(
+            f"Images must be RGB in 0–255, and these lie in 0–{brightest:.3g}. "
+            f"Multiply them by {255 / max(1, brightest):.3g}."
+        )
     return photos
 
 

@@ -1,21 +1,25 @@
 """The one kind of sample that every format gives."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from sgr_keras.data.images import Readable, Size, decode_photo
+from sgr_keras.data.depth import to_rgb
+from sgr_keras.data.holdout import hold_out
+from sgr_keras.data.identity import photo_key
+from sgr_keras.data.images import Readable, Size, StoredPhoto, stored_photo
+from sgr_keras.data.readings import read_samples
 from sgr_keras.errors import InputError
+from sgr_keras.lists import listed
 
 IGNORE = -1
 MAX_CLASSES = 5_000  # each needs a node, and this is the graphs' limit
 SPLITS = ("train", "val", "test")
-_VALIDATION_SHARE = 0.15
-_MAX_VALIDATION = 2_000
+# Not a run's seed: runs that differ in seed must be scored on the same photos.
+SPLIT_SEED = 0
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -33,6 +37,7 @@ class Sample:
     group: str | None = None  # Photos that the description says belong together share one.
     tags: tuple[str, ...] | None = None  # What a photo with no mask is said to show, if anything is.
     drafted: bool = False  # The label is a model's, and nobody has edited it.
+    white: float | None = None  # The stored value that becomes 255, if the photo has more than 8 bits.
 
     def image(self) -> np.ndarray:
         """Upright uint8 RGB, [H, W, 3]."""
@@ -40,9 +45,23 @@ class Sample:
 
     def reduced_image(self, at_least: Size | None) -> tuple[np.ndarray, Size]:
         """The photo, smaller where that is quicker to decode, and its full size."""
+        stored = self.stored(at_least)
+        return to_rgb(stored.values, self.white), stored.size
+
+    def key(self) -> bytes:
+        """Eight bytes that stand for the photo's pixels, whatever its name, place or `white`."""
+        return photo_key(self.stored().values)
+
+    def key_and_image(self) -> tuple[bytes, np.ndarray]:
+        """`key()` and `image()`, decoding once."""
+        values = self.stored().values
+        return photo_key(values), to_rgb(values, self.white)
+
+    def stored(self, at_least: Size | None = None) -> StoredPhoto:
+        """The photo at the depth of its file."""
         if isinstance(self.photo, np.ndarray):
-            return self.photo, (self.photo.shape[0], self.photo.shape[1])
-        return decode_photo(self.photo, at_least)
+            return StoredPhoto(self.photo, (self.photo.shape[0], self.photo.shape[1]))
+        return stored_photo(self.photo, at_least)
 
     def __repr__(self) -> str:
         return f"Sample({self.name!r})"
@@ -84,31 +103,37 @@ class Dataset:
             self, "splits", {name: self.splits[name] for name in SPLITS if self.splits.get(name)}
         )
 
-    def with_validation(self, seed: int = 0) -> "Dataset":
-        """This data set if it has train and val splits; otherwise, with 15% of its photos held out as val."""
+    def with_validation(self, seed: int = SPLIT_SEED) -> "Dataset":
+        """Holds out about 15% of the photos as val, unless there are train and val splits already.
+
+        Copies of a photo, frames of a clip and photos of a group stay on one side. To find them, every
+        training photo is decoded.
+
+        Args:
+            seed: Chooses the photos. The default gives those that `sgr train` holds out.
+
+        Returns:
+            A data set with train and val splits.
+        """
         if "train" in self.splits and "val" in self.splits:
             return self
-        source = "val" if list(self.splits) == ["val"] else "train"
-        samples = self.splits.get(source, ())
-        if len(samples) < 2:
-            found = ", ".join(f"{len(photos)} in {name}" for name, photos in self.splits.items()) or "none"
-            raise InputError(f"Training needs at least two photos in the train split; found {found}.")
+        dataset = (
+            replace(self, splits={"train": self.splits["val"]}) if list(self.splits) == ["val"] else self
+        )
+        return hold_out(dataset, read_samples(dataset.splits.get("train", ())), seed)
 
-        groups = defaultdict(list)
-        for sample in samples:
-            groups[int(sample.label()) if self.task == "classification" else 0].append(sample)
-        share = min(_VALIDATION_SHARE, _MAX_VALIDATION / len(samples))
-        chosen: set[Sample] = set()
-        for group in groups.values():
-            # Ranking by a hash of the name keeps most photos on their side when others are added.
-            group.sort(key=lambda sample: hashlib.sha256(ascii((seed, sample.name)).encode()).digest())
-            chosen.update(group[: min(max(1, round(share * len(group))), len(group) - 1)])
-        if not chosen:
-            raise InputError("Every class has one photo, so none can be held out for validation.")
-        val = [sample for sample in samples if sample in chosen]
-        train = [sample for sample in samples if sample not in chosen]
-        splits = {**self.splits, "train": train, "val": val}
-        return replace(self, splits=splits, held_out=[sample.name for sample in val])
+    def with_white(self, white: float | None) -> "Dataset":
+        """This data set, with `white` as the value that becomes 255 in photos of more than 8 bits."""
+
+        def scaled(samples: Sequence[Sample]) -> list[Sample]:
+            return [sample if sample.white == white else replace(sample, white=white) for sample in samples]
+
+        splits = {name: scaled(samples) for name, samples in self.splits.items()}
+        return replace(self, splits=splits, unmasked=scaled(self.unmasked))
+
+    def all_samples(self) -> list[Sample]:
+        """The samples of every split, and then the unmasked ones."""
+        return [sample for samples in (*self.splits.values(), self.unmasked) for sample in samples]
 
     def fingerprint(self) -> str:
         """Changes when a photo, a label, a class name or a split does. Reads the files without decoding."""
@@ -131,5 +156,4 @@ def class_sample(name: str, photo: Readable | np.ndarray, class_id: int) -> Samp
 
 def some(names: Iterable[object], limit: int = 5) -> str:
     """The first few of `names`, for a message."""
-    listed = [str(name) for name in names]
-    return ", ".join(listed[:limit]) + (f" and {len(listed) - limit:,} more" if len(listed) > limit else "")
+    return listed(names, limit, quoted=False)

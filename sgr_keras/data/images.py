@@ -2,14 +2,18 @@
 
 import io
 import os
+import re
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
+from sgr_keras.data.depth import to_rgb
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
 
@@ -20,6 +24,12 @@ PICTURE_SUFFIXES = frozenset(
     | {".heic", ".heif"}
 )
 Size = tuple[int, int]
+_16_BIT_COLOUR = re.compile("RGB[AX]?;16[BLN]")
+_OPPOSITE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+_TIFF_ALPHA_KINDS = (1, 2)
+
+# `opened` has its own limit. Photos are decoded in threads, where `catch_warnings` is not safe.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class Readable(Protocol):
@@ -29,7 +39,7 @@ class Readable(Protocol):
 
 
 @contextmanager
-def opened(source: Readable) -> Iterator[Image.Image]:
+def opened(source: Readable) -> Iterator[ImageFile.ImageFile]:
     """The picture, not yet decoded. Any failure to decode it in the block becomes an InputError."""
     too_large = f"{source} is larger than the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down."
     try:
@@ -53,10 +63,19 @@ def opened(source: Readable) -> Iterator[Image.Image]:
         raise InputError(f"{source} is cut off or damaged: {error}.") from None
 
 
-def decode_photo(source: Readable, at_least: Size | None = None) -> tuple[np.ndarray, Size]:
-    """Upright RGB pixels and the photo's full size. Given `at_least`, a JPEG may come back smaller."""
+class StoredPhoto(NamedTuple):
+    """A photo's upright values at the depth of its file."""
+
+    values: np.ndarray  # uint8 or uint16 [H, W, 3], or grey [H, W] of more than 8 bits
+    size: Size  # of the whole photo, even if `values` is reduced
+    has_extra_band: bool = False  # a fourth band that is not alpha, which is left out
+
+
+def stored_photo(source: Readable, at_least: Size | None = None) -> StoredPhoto:
+    """Decodes a photo. Given `at_least`, a JPEG may come back smaller."""
     with opened(source) as picture:
         width, height = picture.size
+        deep_colour, extra_band = _is_16_bit_colour(picture), _has_extra_band(picture)
         if at_least:
             picture.draft(None, (max(at_least),) * 2)
         picture.load()
@@ -66,22 +85,72 @@ def decode_photo(source: Readable, at_least: Size | None = None) -> tuple[np.nda
             width, height = picture.size
         elif wide != (picture.width > picture.height):
             width, height = height, width
-        return _rgb(picture), (height, width)
+        values = _values(picture)
+    if deep_colour:
+        values = values.astype(np.uint16) << 8 | _low_bytes(source)
+    return StoredPhoto(values, (height, width), extra_band)
 
 
-def read_image(path: PathLike | Readable) -> np.ndarray:
-    """A photo as upright uint8 RGB, [H, W, 3]."""
-    return decode_photo(Path(path) if isinstance(path, str | os.PathLike) else path)[0]
+def decode_photo(
+    source: Readable, at_least: Size | None = None, white: float | None = None
+) -> tuple[np.ndarray, Size]:
+    """Upright RGB pixels and the photo's full size. Given `at_least`, a JPEG may come back smaller."""
+    stored = stored_photo(source, at_least)
+    return to_rgb(stored.values, white), stored.size
 
 
-def _rgb(picture: Image.Image) -> np.ndarray:
+def read_image(path: PathLike | Readable, white: float | None = None) -> np.ndarray:
+    """Reads a photo.
+
+    Args:
+        path: The photo's file.
+        white: The stored value that becomes 255, in a photo of more than 8 bits. By default it is
+            65,535 for whole numbers, and for floats the first of 1, 255 and 65,535 that the photo fits.
+
+    Returns:
+        Upright uint8 RGB, [H, W, 3].
+    """
+    return decode_photo(Path(path) if isinstance(path, str | os.PathLike) else path, white=white)[0]
+
+
+def _values(picture: Image.Image) -> np.ndarray:
     if picture.mode[0] in "IF":  # Pillow's own conversion clips these at 255
-        grey = np.nan_to_num(np.asarray(picture, np.float32))
-        white = 65535 if picture.mode[0] == "I" or grey.max() > 255 else 255 if grey.max() > 1 else 1
-        picture = Image.fromarray((grey * (255 / white)).round().clip(0, 255).astype(np.uint8))
-    elif picture.mode == "P":
+        return np.asarray(picture)
+    if picture.mode == "P":
         picture = picture.convert("RGBA")
     return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
+
+
+def _is_16_bit_colour(picture: ImageFile.ImageFile) -> bool:
+    return picture.format in ("PNG", "TIFF") and any(
+        _16_BIT_COLOUR.fullmatch(_raw_mode(tile.args)) for tile in picture.tile[:1]
+    )
+
+
+def _raw_mode(arguments: object) -> str:
+    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
+
+
+def _low_bytes(source: Readable) -> np.ndarray:
+    """Pillow keeps only the high byte of 16-bit colour. Told the opposite byte order, it keeps the low."""
+    with opened(source) as picture:
+        mode = _raw_mode(picture.tile[0].args)
+        swapped = mode[:-1] + _OPPOSITE_ORDER[mode[-1]]
+        picture.tile = [
+            tile._replace(args=(swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped)
+            for tile in picture.tile
+        ]
+        ImageOps.exif_transpose(picture, in_place=True)
+        return _values(picture)
+
+
+def _has_extra_band(picture: Image.Image) -> bool:
+    if picture.format != "TIFF" or picture.mode == "CMYK":
+        return False
+    tags = picture.getexif()
+    kinds = np.atleast_1d(tags.get(ExifTags.Base.ExtraSamples, ()))
+    alphas = np.isin(kinds, _TIFF_ALPHA_KINDS).sum()
+    return bool(tags.get(ExifTags.Base.SamplesPerPixel, 1) - alphas > 3)
 
 
 def resize_image(image: np.ndarray, size: Size) -> np.ndarray:
