@@ -91,12 +91,9 @@ def hold_out(dataset: Dataset, readings: Mapping[Sample, Reading], seed: int) ->
     for links in (alike, stated):
         if lacking := choice.lacking():
             choice.fill(last_frames_first(links), lacking)
-    if not choice.photos:
-        choice.fill(last_frames_first(copies), choice.lacking())
-    if not choice.photos:
-        raise InputError(
-            "No photo can be held out for validation: the others are copies of it. Add different photos."
-        )
+    for links in (copies, []):
+        if not choice.photos:
+            choice.fill(last_frames_first(links), choice.lacking())
 
     val = [sample for sample in samples if sample in choice.photos]
     train = [sample for sample in samples if sample not in choice.photos]

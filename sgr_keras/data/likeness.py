@@ -15,7 +15,8 @@ _MOST_DIFFERENT_BITS = 24  # of all codes together
 # Look-alike thumbnails, in levels of 0–255:
 _LEAST_CONTRAST = 1.0
 _MOST_DIFFERENCE = 0.1  # on average, as a share of the contrast
-_MOST_LOCAL_DIFFERENCE = 12  # so that another object on the same plain background is no copy
+_MOST_LOCAL_DIFFERENCE = 0.5  # at any pixel, so that another object on the same background counts
+_THUMBNAIL_NOISE = 4
 # Copies, compared tile by tile:
 _DETAIL_SIDE, _TILE = 256, 8
 _CODEC_NOISE, _DETAIL_SHARE = 2.5, 0.25
@@ -45,11 +46,22 @@ def look_alikes(thumbnails: Sequence[bytes]) -> list[tuple[int, int]]:
             different_bits = np.bitwise_count(codes[pairs[0]] ^ codes[pairs[1]]).sum(1)
             candidates.update(zip(*pairs[:, different_bits <= _MOST_DIFFERENT_BITS].tolist(), strict=True))
     near = sorted(candidates)
-    blocks = zip(
-        _blocks([thumbnails[i] for i, _ in near]), _blocks([thumbnails[j] for _, j in near]), strict=True
-    )
-    verdicts = (alike for ones, others in blocks for alike in _alike(ones, others))
+    verdicts = are_alike([thumbnails[i] for i, _ in near], [thumbnails[j] for _, j in near])
     return [pair for pair, alike in zip(near, verdicts, strict=True) if alike]
+
+
+def are_alike(ones: Sequence[bytes], others: Sequence[bytes]) -> list[bool]:
+    """Whether each thumbnail of `ones` looks the same as its match in `others`."""
+    verdicts = []
+    for one, other in zip(_blocks(ones), _blocks(others), strict=True):
+        difference = np.abs(one - other)
+        contrast = np.minimum(one.std(2).mean(1), other.std(2).mean(1))
+        verdicts += (
+            (contrast >= _LEAST_CONTRAST)
+            & (difference.mean((1, 2)) <= _MOST_DIFFERENCE * contrast)
+            & (difference.max((1, 2)) <= _THUMBNAIL_NOISE + _MOST_LOCAL_DIFFERENCE * contrast)
+        ).tolist()
+    return verdicts
 
 
 def same_picture(one: np.ndarray, other: np.ndarray) -> bool:
@@ -88,14 +100,3 @@ def _codes(thumbnails: Sequence[bytes]) -> np.ndarray:
     planes = (planes - planes.mean(0)).astype(np.float32)
     bits = [np.packbits(block.sum(1) @ planes > 0, axis=1) for block in _blocks(thumbnails)]
     return np.concatenate(bits).view(">u4").astype(np.uint32)
-
-
-def _alike(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
-    difference = np.abs(ones - others)
-    contrast = np.minimum(ones.std(2).mean(1), others.std(2).mean(1))
-    alike: np.ndarray = (
-        (contrast >= _LEAST_CONTRAST)
-        & (difference.mean((1, 2)) <= _MOST_DIFFERENCE * contrast)
-        & (difference.max((1, 2)) <= _MOST_LOCAL_DIFFERENCE)
-    )
-    return alike

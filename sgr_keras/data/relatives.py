@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sgr_keras.data.likeness import distances, look_alikes
+from sgr_keras.data.likeness import are_alike, distances, look_alikes
 
 if TYPE_CHECKING:
     from sgr_keras.data.dataset import Sample
@@ -118,9 +118,10 @@ def same_shot(samples: Sequence[Sample], readings: Mapping[Sample, Reading]) -> 
             continue
         looks = [readings[sample].thumbnail for sample in frames]
         steps = distances(looks[:-1], looks[1:])
-        wins = (steps[:count] < distances(looks[:count], looks[_LATER:])).sum()
+        nearer = steps[:count] < distances(looks[:count], looks[_LATER:])
+        wins = nearer[~np.array(are_alike(looks[:count], looks[1 : count + 1]))]  # copies prove no video
         # Unrelated photos win half of the time. This is 3.5 standard deviations more, and 60% at least.
-        if wins < max(count / 2 + 1.75 * math.sqrt(count), 0.6 * count):
+        if wins.sum() <= max(len(wins) / 2 + 1.75 * math.sqrt(len(wins)), 0.6 * len(wins)):
             continue
         half = len(looks) // 2
         unrelated = np.median(distances(looks[:half], looks[-half:]))

@@ -52,6 +52,9 @@ def prepare_splits(dataset: Dataset, need_validation: bool = True) -> Summary:
             notes.append("The given val split repeats every training photo, so it is not used as one.")
     if need_validation and "val" not in settled.splits:
         settled = hold_out(settled, readings, SPLIT_SEED)
+        trained = {readings[sample].key for sample in settled.splits["train"]}
+        if any(readings[sample].key in trained for sample in settled.splits["val"]):
+            raise InputError("No photo can be held out for validation, because the others are copies of it.")
         related = _unmasked_relatives(settled, readings)
         settled = without(settled, related)
         notes += left_out_notes(related, "the held-out photos, clips or groups")
