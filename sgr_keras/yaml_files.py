@@ -23,7 +23,7 @@ class BoundedLoader(yaml.BaseLoader):
         self._length: dict[yaml.Node, int] = {}
         self._depth: dict[yaml.Node, int] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         is_alias = self.check_event(yaml.AliasEvent)
         line = self.line + 1
         self._nesting += 1

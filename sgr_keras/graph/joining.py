@@ -82,7 +82,7 @@ def label_classes(graph: KnowledgeGraph, labels: Sequence[str]) -> np.ndarray:
     below = ancestry[np.ix_(graph.indices(graph.classes), nodes)].T
     finer = _is_below(ancestry, nodes)
     members = below.copy()
-    for label in np.flatnonzero(finer.any(axis=0)):
+    for label in np.flatnonzero(finer.any(axis=0)).tolist():
         members[label] &= ~below[finer[:, label]].any(axis=0)
     for label, name in enumerate(labels):
         if is_background(name):
@@ -119,7 +119,7 @@ def _is_below(ancestry: np.ndarray, nodes: list[int]) -> np.ndarray:
 def _cut(whole: KnowledgeGraph, names: list[str], class_lists: Sequence[Sequence[str]]) -> Joined:
     graph = whole.subgraph(names)  # The names come first, so a name's position is its node.
     ancestry = graph.ancestry()
-    is_coarse = _is_below(ancestry, list(range(len(names)))).any(axis=0)
+    is_coarse: np.ndarray = np.any(_is_below(ancestry, list(range(len(names)))), axis=0)
     beside_finer: set[int] = set()
     for nodes in map(graph.indices, class_lists):
         beside_finer.update(np.compress(_is_below(ancestry, nodes).any(axis=0), nodes).tolist())
@@ -147,7 +147,7 @@ def _unnamed_below(whole: KnowledgeGraph, graph: KnowledgeGraph, coarse: list[st
     ancestry = whole.ancestry()[whole.indices(whole.classes)]
     named = whole.indices(name for name in graph.classes if name in whole)
     lost = ancestry[:, whole.indices(coarse)].any(axis=1) & ~ancestry[:, named].any(axis=1)
-    return [name for name, is_lost in zip(whole.classes, lost, strict=True) if is_lost and name not in graph]
+    return [name for name in np.compress(lost, whole.classes).tolist() if name not in graph]
 
 
 def _with_children(graph: KnowledgeGraph, parent_of: dict[str, str]) -> KnowledgeGraph:

@@ -56,9 +56,9 @@ def is_record(branch: object) -> bool:
     return isinstance(branch, Mapping) and _name_field(branch) is not None
 
 
-def has_relatives(record: Mapping[object, object]) -> bool:
-    """Whether a dict has a field for its parent or its children."""
-    return any(name_key(str(field)) in _PARENT | _CHILDREN for field in record)
+def has_relatives(fields: Iterable[object]) -> bool:
+    """Whether one of a dict's keys is for its parent or its children."""
+    return any(name_key(str(field)) in _PARENT | _CHILDREN for field in fields)
 
 
 def _name_field(record: Mapping[object, object]) -> object | None:
@@ -123,8 +123,8 @@ class _Reader:
             self._name_of_id[key] = name
         for field, value in record.items():
             kind = name_key(str(field))
-            if kind == "id" and self._name_of_id.setdefault(str(value), name) != name:
-                raise InputError(f"{self._name_of_id[str(value)]!r} and {name!r} both have the id {value}.")
+            if kind == "id" and value is not None and self._name_of_id.setdefault(_id(value), name) != name:
+                raise InputError(f"{self._name_of_id[_id(value)]!r} and {name!r} both have the id {value}.")
             if kind in _CHILDREN:
                 self.read(value, name, nesting + 1, may_be_id=True)
             elif kind in _PARENT:
@@ -142,7 +142,7 @@ class _Reader:
     def draft(self) -> Draft:
         draft = Draft()
         for entry in self._entries:
-            name = self._name_of_id.get(entry.name, entry.name) if entry.name_may_be_id else entry.name
+            name = self._name_of_id.get(_id(entry.name), entry.name) if entry.name_may_be_id else entry.name
             parent = self._named_parent(entry) if entry.parent_may_be_id else entry.parent
             if parent is None:
                 draft.node(name)
@@ -151,14 +151,18 @@ class _Reader:
         return draft
 
     def _named_parent(self, entry: _Entry) -> str | None:
-        given = str(entry.parent)
+        given = _id(entry.parent)
         if self._name_of_id and given not in self._name_of_id:
             if given in _ROOT_IDS:
                 return None
             if given.isdecimal():
                 raise InputError(f"The parent of {entry.name!r} is the id {given}, which nothing has.")
-        parent = self._name_of_id.get(given, given)
+        parent = self._name_of_id.get(given, str(entry.parent))
         return None if name_key(parent) == name_key(entry.name) else parent  # COCO's "person" is its own.
+
+
+def _id(value: object) -> str:
+    return str(value).removesuffix(".0")  # pandas writes 1.0 in a column that has blanks.
 
 
 def _is_keyed_record(key: str, below: Mapping[object, object]) -> bool:

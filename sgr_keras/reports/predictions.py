@@ -19,7 +19,7 @@ from PIL import Image, PngImagePlugin
 
 from sgr_keras import inference
 from sgr_keras.console import progress_bar
-from sgr_keras.data import read_image, resize_image, resize_mask
+from sgr_keras.data import resize_image, resize_mask
 from sgr_keras.data.images import opened
 from sgr_keras.data.listing import Listing
 from sgr_keras.errors import InputError
@@ -82,7 +82,7 @@ def predict_photos(
         for photo, stem in photos.items():
             advance(1)
             try:
-                pixels = read_image(photo)
+                pixels = predictor.read(photo)
             except InputError as error:
                 failures.append(str(error))
                 continue

@@ -138,7 +138,7 @@ def test_hierarchies_with_ids_or_children_fields(read):
     "text",
     [
         '[{"id": 2, "name": "car", "parent": "vehicle"}, {"id": 3, "name": "sky", "parent": "scene"}]',
-        "[{name: car, parentId: 1}, {id: 1, name: vehicle, parentId: -1}, {name: sky, parents: [scene]}]",
+        "[{name: car, parentId: 1.0}, {id: 1, name: vehicle, parentId: -1}, {name: sky, parents: [scene]}]",
         "[{name: vehicle, children: [5]}, {id: 5, name: car}, {name: sky, Parent: scene}]",
         "images: [{id: 1}]\ncategories: [{name: car, supercategory: vehicle},"
         " {name: sky, supercategory: scene}, {name: scene, supercategory: scene},"
