@@ -18,7 +18,7 @@ from sgr_keras.internals import all_layers
 from sgr_keras.models.replicas import share_overflows
 from sgr_keras.training.optimizers import FusedOptimizer, WarmupAndDecay, WeightAverage
 from sgr_keras.training.settings import Finetune, Phase
-from sgr_keras.training.statistics import NormStatistics, batch_count
+from sgr_keras.training.statistics import FEWEST_BATCHES, NormStatistics, batch_count
 from sgr_keras.training.strategy import SEED_STATE
 
 Batches = Callable[[tuple[int, int]], tf.data.Dataset]  # From (shard index, shard count).
@@ -115,18 +115,18 @@ class Stepper:
         self.average.update(self._iterations.value)
         return outcome
 
-    def settle(self, batches: tf.distribute.DistributedDataset) -> None:
-        """Makes the model fit to use: averaged weights, and statistics from the first few of `batches`."""
+    def settle(self, batches: tf.distribute.DistributedDataset, count: int = FEWEST_BATCHES) -> None:
+        """Makes the model fit to use: averaged weights, and statistics from the first `count` batches."""
         self.average.swap()
         if self.statistics.norms:
-            steps = (self.phase.steps_per_epoch or 1) * (self.phase.validate_every or 1)
-            self.statistics.fit(islice(batches, batch_count(steps)))
+            self.statistics.fit(islice(batches, count))
 
     @contextmanager
     def settled(self, batches: tf.distribute.DistributedDataset) -> Iterator[None]:
         """As `settle`, and afterwards training goes on as if nothing had happened."""
         moving = [variable.numpy() for variable in self.statistics.variables]
-        self.settle(batches)
+        steps = (self.phase.steps_per_epoch or 1) * (self.phase.validate_every or 1)
+        self.settle(batches, batch_count(steps))
         try:
             yield
         finally:
