@@ -49,7 +49,15 @@ def from_arrays(
                 splits[split].append(Sample(name, photo, decode, (label, names, binary)))
             elif (class_id := int(decode())) != IGNORE:
                 splits[split].append(class_sample(name, photo, class_id))
-    return Dataset("segmentation" if masks else "classification", "arrays", table.names, splits)
+    task = "segmentation" if masks else "classification"
+    warnings = []
+    if any(_uses_fourth_channel(np.asarray(photo)) for photos, _ in given.values() for photo in photos):
+        warnings.append("Only three channels are used, and the images have a fourth that varies.")
+    return Dataset(task, "arrays", table.names, splits, warnings=warnings)
+
+
+def _uses_fourth_channel(image: np.ndarray) -> bool:
+    return image.shape[2:] == (4,) and bool(image[..., 3].min() < image[..., 3].max())
 
 
 def _labels(split: str, images: Any, labels: Any) -> list[np.ndarray]:

@@ -110,7 +110,7 @@ class Dataset:
         training photo is decoded.
 
         Args:
-            seed: Chooses the photos. The default gives those that `sgr train` holds out.
+            seed: Chooses the photos. `sgr train` uses the default.
 
         Returns:
             A data set with train and val splits.

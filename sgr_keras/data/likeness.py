@@ -15,7 +15,9 @@ _MOST_DIFFERENT_BITS = 24  # of all codes together
 # Look-alike thumbnails, in levels of 0–255:
 _LEAST_CONTRAST = 1.0
 _MOST_DIFFERENCE = 0.1  # on average, as a share of the contrast
-_MOST_LOCAL_DIFFERENCE = 0.5  # at any pixel, so that another object on the same background counts
+# At any one pixel, so that another object on the same background counts. JPEG is rougher with colour.
+_MOST_GREY_CHANGE, _MOST_COLOUR_CHANGE = 0.12, 0.5
+_GREY = np.array([0.299, 0.587, 0.114], np.float32)
 _THUMBNAIL_NOISE = 4
 # Copies, compared tile by tile:
 _DETAIL_SIDE, _TILE = 256, 8
@@ -59,7 +61,8 @@ def are_alike(ones: Sequence[bytes], others: Sequence[bytes]) -> list[bool]:
         verdicts += (
             (contrast >= _LEAST_CONTRAST)
             & (difference.mean((1, 2)) <= _MOST_DIFFERENCE * contrast)
-            & (difference.max((1, 2)) <= _THUMBNAIL_NOISE + _MOST_LOCAL_DIFFERENCE * contrast)
+            & (difference.max((1, 2)) <= _THUMBNAIL_NOISE + _MOST_COLOUR_CHANGE * contrast)
+            & (np.abs(_GREY @ (one - other)).max(1) <= _THUMBNAIL_NOISE + _MOST_GREY_CHANGE * contrast)
         ).tolist()
     return verdicts
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sgr_keras.data.dataset import Sample
 
 _CHUNK = 32
+_TINY_SIDE = 64  # On such photos threads only wait for each other, and take twice as long as one.
 _QUICK_SIZE = (128, 128)
 
 
@@ -50,12 +51,15 @@ def read_samples(
 
     workers = min(16, os.cpu_count() or 1)
     readings: dict[Sample, Reading] = {}
+    are_tiny = False
     with ThreadPoolExecutor(workers) as pool:
         # A round at a time lets Ctrl-C through.
         for start in range(0, len(samples), _CHUNK * workers):
             batch = samples[start : start + _CHUNK * workers]
-            for done in pool.map(read, [batch[i::workers] for i in range(workers)]):
+            shares = [batch[i::workers] for i in range(workers)]
+            for done in map(read, shares) if are_tiny else pool.map(read, shares):
                 readings.update(done)
+            are_tiny = all(max(readings[sample].size or (0, 0)) <= _TINY_SIDE for sample in batch)
     return readings
 
 

@@ -60,7 +60,9 @@ def prepare_splits(dataset: Dataset, need_validation: bool = True) -> Summary:
         notes += left_out_notes(related, "the held-out photos, clips or groups")
 
     settled = replace(settled, warnings=[*settled.warnings, *warnings])
-    return _summary(settled, readings, notes)
+    summary = _summary(settled, readings, notes)
+    summary.raise_problems()
+    return summary
 
 
 def without_copies(summaries: Sequence[Summary]) -> list[Summary]:

@@ -115,6 +115,13 @@ def test_a_fourth_band_that_is_not_alpha_is_said(folder, extra, is_said):
     assert np.array_equal(read_image(path), values[..., :3])
 
 
+def test_a_fourth_channel_in_arrays_is_said():
+    image = np.full((4, 4, 4), 255, np.uint8)
+    assert not from_arrays([image], [0], ["a", "b"]).warnings
+    image[0, 0, 3] = 9
+    assert "fourth" in from_arrays([image], [0], ["a", "b"]).warnings[0]
+
+
 def test_a_very_large_photo_opens_without_pillows_warning(folder):
     path = folder.picture("a.png", Image.new("1", (10_000, 9_000)))
     program = (

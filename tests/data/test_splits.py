@@ -1,6 +1,7 @@
 """All photos here are generated."""
 
 import io
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -90,10 +91,20 @@ def lines_on_grey(seed):
     return np.asarray(picture)
 
 
+def box_on_horizon(seed):
+    pixels = np.full((96, 128, 3), 60, np.uint8)
+    pixels[:48] = 200
+    top, left = 12 * (seed % 8), 14 * (seed // 8)
+    pixels[top : top + 8, left : left + 8] = (220, 90, 20)
+    return pixels
+
+
 def test_unrelated_photos_and_plain_scenes_still_split():
     plain = [sample(f"{i}.png", lines_on_grey(i)) for i in range(60)]
     scenes = from_arrays(*generate_scenes(60, seed=0), CLASS_NAMES)
-    for dataset in (data(train=numbered(range(60))), data(train=plain), scenes):
+    places = np.random.default_rng(0).permutation(60)
+    boxes = [sample(f"{i}.png", box_on_horizon(place)) for i, place in enumerate(places)]
+    for dataset in (data(train=numbered(range(60))), data(train=plain), data(train=boxes), scenes):
         summary = prepare_splits(dataset)
         assert (summary.splits["train"].images, summary.splits["val"].images) == (51, 9)
         assert not summary.warnings and not summary.notes
@@ -206,6 +217,17 @@ def test_unmasked_photos_and_mirror_pairs_are_checked(folder):
     sided = replace(data(train=numbered([0])), class_names=["l_eye", "r_eye"])
     assert check_dataset(sided).notes == ["Mirroring a photo swaps l_eye with r_eye."]
     assert "not a class" in check_dataset(replace(sided, mirror_pairs=[("l_eye", "x")])).problems[0]
+
+
+def test_memory_does_not_grow_with_photos_times_classes():
+    classes = [f"class {i}" for i in range(5000)]
+    samples = [sample(f"{i}", photo(i, (8, 8)), 4999 - i // 2) for i in range(600)]
+    tracemalloc.start()
+    summary = prepare_splits(Dataset("classification", "arrays", classes, {"train": samples}))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert summary.splits["val"].images == 300
+    assert peak < 600 * 5000 * 8 / 2  # half of a count for each photo and class
 
 
 def test_many_problems_of_one_kind_hide_no_other():
