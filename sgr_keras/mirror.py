@@ -146,7 +146,7 @@ def _without_alphabets(words: dict[str, list[str]]) -> dict[str, list[str]]:
         name: tuple("?" if len(word) == 1 and word.isascii() and word.isalpha() else word for word in parts)
         for name, parts in words.items()
     }
-    letters = defaultdict(set)
+    letters: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
     for name, shape in shapes.items():
         letters[shape].update(word for word, blank in zip(words[name], shape, strict=True) if blank == "?")
     # Front, back, up, down, centre and middle may stand beside left and right.
