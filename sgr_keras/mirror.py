@@ -86,7 +86,7 @@ class Mirror:
         if self.unpaired:
             return (
                 "Photos are not mirrored, because these classes tell a side and have no mirror image: "
-                f"{listed(self.unpaired)}. If that is wrong, give `mirror_pairs` in dataset.yaml."
+                f"{listed(self.unpaired)}. If that is wrong, give the pairs under `mirror` in dataset.yaml."
             )
         if self.pairs:
             swaps = [f"{left} with {right}" for left, right in self.pairs]
