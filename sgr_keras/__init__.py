@@ -8,7 +8,7 @@ import wrapt
 from sgr_keras.errors import InputError
 
 if TYPE_CHECKING:
-    from sgr_keras import data, export, graph, inference, layers, models, training
+    from sgr_keras import data, export, graph, inference, layers, metrics, models, training
     from sgr_keras.graph import KnowledgeGraph
 
 __version__ = "0.1.0"
@@ -20,6 +20,7 @@ __all__ = [
     "graph",
     "inference",
     "layers",
+    "metrics",
     "models",
     "training",
 ]

@@ -3,7 +3,7 @@
 Importing this file imports none of the three.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import keras
@@ -37,3 +37,28 @@ def with_constant_weights(
 def operator_names(interpreter: "tf.lite.Interpreter") -> list[str]:
     """The operators that a LiteRT interpreter runs. Each part that a delegate took over is a "DELEGATE"."""
     return [operator["op_name"] for operator in interpreter._get_ops_details()]
+
+
+def attach(tensor: object, name: str, value: object) -> None:
+    """Ties a value to a tensor of any backend for as long as the tensor lives, as Keras does its masks."""
+    from keras.src.backend.common.tensor_attributes import set_tensor_attr
+
+    set_tensor_attr(tensor, name, value)
+
+
+def attached(tensor: object, name: str) -> Any:
+    """What `attach` tied to this very tensor, or None."""
+    from keras.src.backend.common.tensor_attributes import get_tensor_attr
+
+    return get_tensor_attr(tensor, name)
+
+
+def logits_behind(probabilities: object) -> Any:
+    """The input of the sigmoid or softmax that gave this tensor, where the backend keeps it, or None."""
+    return getattr(probabilities, "_keras_logits", None)
+
+
+def origin(tensor: "keras.KerasTensor") -> "tuple[keras.Operation, list[keras.KerasTensor], int]":
+    """The layer or operation that gave a symbolic tensor, its inputs, and which of its outputs this is."""
+    operation, node, position = tensor._keras_history
+    return operation, operation._inbound_nodes[node].input_tensors, position

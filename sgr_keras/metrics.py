@@ -1,5 +1,6 @@
 """Exact counts of right and wrong answers, and the figures that follow from them."""
 
+import importlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,13 @@ from numpy.typing import ArrayLike
 from sgr_keras.errors import InputError
 
 _PIXELS_AT_ONCE = 1 << 20
+
+
+def __getattr__(name: str) -> type:
+    # `IoU` is for `model.compile`. It needs Keras, which nothing else here does.
+    if name == "IoU":
+        return importlib.import_module("sgr_keras.models.metrics").IoU
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 class ConfusionMatrix:

@@ -65,9 +65,7 @@ def _load(path: Path) -> Any:
 
 
 def _keras_runner(model: Any) -> Runner:
-    from sgr_keras.models.description import describe
+    from sgr_keras.models.description import describe, logits_model
 
     description, size = describe(model), tuple(model.input_shape[1:3])
-    if hasattr(model, "scores_model"):
-        model = model.scores_model()
-    return Runner(model.predict_on_batch, description, size if all(size) else None)
+    return Runner(logits_model(model).predict_on_batch, description, size if all(size) else None)

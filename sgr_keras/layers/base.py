@@ -9,11 +9,11 @@ from keras import ops
 
 from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.layers.graph_convolution import dense_product
 
 Tensor = Any
 Shape = tuple[int | None, ...]
 VARIANTS = ("default", "paper")
+CHANNELS_LAST = "channels_last"  # Given outright to stock layers, whose default comes from keras.json.
 
 
 def as_graph(graph: Any) -> KnowledgeGraph:
@@ -30,13 +30,6 @@ def as_graph(graph: Any) -> KnowledgeGraph:
 def membership(graph: KnowledgeGraph) -> np.ndarray:
     """Classes × nodes: 1 where the node is the class or one of its ancestors."""
     return graph.ancestry()[graph.indices(graph.classes)].astype("float32")
-
-
-def mix_rows(matrix: np.ndarray, rows: Tensor) -> Tensor:
-    """`matrix @ rows` for a constant matrix. An identity, as in a graph with no groups, costs nothing."""
-    if matrix.shape[0] == matrix.shape[1] == np.count_nonzero(matrix) and (matrix.diagonal() == 1).all():
-        return rows
-    return dense_product(ops.convert_to_tensor(matrix, rows.dtype), rows)
 
 
 def flatten_pixels(x: Tensor) -> Tensor:

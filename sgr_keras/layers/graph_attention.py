@@ -6,7 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from sgr_keras.layers.graph_convolution import GraphConvolution, sparse_entries, sum_over_edges
+from sgr_keras.layers.graph_convolution import GraphConvolution, sparse_entries
+from sgr_keras.matrices import sum_over_edges
 
 _NO_EDGE = -1e4  # Vanishes in a softmax, and still fits float16.
 
@@ -27,7 +28,7 @@ class GraphAttention(GraphConvolution):
     def propagate(self, features: Any, p: Any) -> Any:
         own = ops.matmul(features, self.own_attention)
         neighbour = ops.matmul(features, self.neighbour_attention)
-        if entries := sparse_entries(p):
+        if entries := sparse_entries(p, features.dtype):
             return _attend_over_edges(*entries, features, own, neighbour)
         # A product spreads `own` along the rows: TFLite's GPU delegate refuses a two-way broadcast.
         scores = ops.matmul(own, ops.ones_like(p[:1])) + ops.swapaxes(neighbour, -1, -2)
@@ -48,4 +49,4 @@ def _attend_over_edges(rows: Any, columns: Any, p: Any, features: Any, own: Any,
     logits = _logits(ops.take(own[..., 0], rows, axis=-1) + ops.take(neighbour[..., 0], columns, axis=-1), p)
     weights = ops.exp(logits - ops.stop_gradient(over_row(ops.segment_max, logits)))
     weights = weights / over_row(ops.segment_sum, weights) * ops.cast(p > 0, weights.dtype)
-    return sum_over_edges(rows, columns, weights, features)
+    return sum_over_edges(rows, columns, weights, features, ops.shape(features)[-2])

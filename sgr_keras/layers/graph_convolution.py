@@ -7,27 +7,18 @@ import keras
 from keras import ops
 
 from sgr_keras.errors import InputError, check_positive_int
+from sgr_keras.matrices import ConstantMatrix, dense_product, sum_over_edges
 
 
-def sparse_entries(matrix: Any) -> tuple[Any, Any, Any] | None:
-    """Rows, columns and values of a TensorFlow or JAX sparse matrix; None for a dense one."""
+def sparse_entries(matrix: Any, dtype: str) -> tuple[Any, Any, Any] | None:
+    """Rows, columns and values of a sparse matrix, TensorFlow's, JAX's or ours; None for a dense one."""
+    if isinstance(matrix, ConstantMatrix):
+        return matrix.entries(dtype)
     if hasattr(matrix, "dense_shape"):
         return matrix.indices[:, 0], matrix.indices[:, 1], matrix.values
     if hasattr(matrix, "nse"):
         return matrix.indices[:, 0], matrix.indices[:, 1], matrix.data
     return None
-
-
-def sum_over_edges(rows: Any, columns: Any, weights: Any, features: Any) -> Any:
-    """out[..., i, :] = Σ weights[..., e] · features[..., columns[e], :], over the edges e of row i."""
-    messages = ops.take(features, columns, axis=-2) * ops.expand_dims(weights, -1)
-    sums = ops.segment_sum(ops.moveaxis(messages, -2, 0), rows, num_segments=ops.shape(features)[-2])
-    return ops.moveaxis(sums, 0, -2)
-
-
-def dense_product(p: Any, features: Any) -> Any:
-    """P H as (Hᵀ Pᵀ)ᵀ, because TFLite's GPU delegate refuses a constant on the left of a product."""
-    return ops.swapaxes(ops.matmul(ops.swapaxes(features, -1, -2), ops.transpose(p)), -1, -2)
 
 
 @keras.saving.register_keras_serializable(package="sgr_keras")
@@ -72,8 +63,8 @@ class GraphConvolution(keras.layers.Layer):
         return self.activation(gathered + self.bias if self.use_bias else gathered)
 
     def propagate(self, features: Any, p: Any) -> Any:
-        if entries := sparse_entries(p):
-            return sum_over_edges(*entries, features)
+        if entries := sparse_entries(p, features.dtype):
+            return sum_over_edges(*entries, features, ops.shape(features)[-2])
         return dense_product(p, features)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[int | None, ...]:

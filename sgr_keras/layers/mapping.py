@@ -8,7 +8,8 @@ from keras import ops
 
 from sgr_keras.errors import InputError, check_choice
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor, flatten_pixels, membership, mix_rows
+from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor, flatten_pixels, membership
+from sgr_keras.matrices import ConstantMatrix
 
 
 @keras.saving.register_keras_serializable(package="sgr_keras")
@@ -44,6 +45,10 @@ class SemanticToLocalMapping(GraphLayer):
                 f"`votes` must have a channel for each of the graph's {len(self.graph.classes)} classes; "
                 f"got shape {input_shape[2]}."
             )
+        else:
+            lineages = membership(self.graph)
+            lineages /= lineages.sum(axis=1, keepdims=True)
+            self._lineages = ConstantMatrix(lineages)
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         x, nodes = ops.cast(inputs[0], self.compute_dtype), ops.cast(inputs[1], self.variable_dtype)
@@ -52,8 +57,8 @@ class SemanticToLocalMapping(GraphLayer):
             weights = ops.expand_dims(ops.softmax(ops.cast(scores[..., 0], nodes.dtype), axis=-1), -1)
             messages = ops.relu(ops.matmul(ops.sum(nodes, axis=1, keepdims=True), self.kernel))
         else:
-            weights, lineage = flatten_pixels(ops.cast(inputs[2], x.dtype)), membership(self.graph)
-            messages = ops.matmul(mix_rows(lineage / lineage.sum(axis=1, keepdims=True), nodes), self.kernel)
+            weights = flatten_pixels(ops.cast(inputs[2], x.dtype))
+            messages = ops.matmul(self._lineages.mix_rows(nodes), self.kernel)
         update = ops.matmul(weights, ops.cast(messages, weights.dtype))
         return x + ops.reshape(ops.cast(update, x.dtype), ops.shape(x))
 

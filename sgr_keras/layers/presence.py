@@ -1,11 +1,12 @@
 """Concept presence: is each node's concept in the image?"""
 
 import keras
-import numpy as np
 from keras import ops
+from scipy import sparse
 
-from sgr_keras.layers.base import GraphLayer, Shape, Tensor, mix_rows
+from sgr_keras.layers.base import GraphLayer, Shape, Tensor
 from sgr_keras.layers.recording import record
+from sgr_keras.matrices import ConstantMatrix
 
 
 @keras.saving.register_keras_serializable(package="sgr_keras")
@@ -24,15 +25,16 @@ class ConceptPresence(GraphLayer):
         self.bias = self.add_rows("bias", graph.names, 1, "zeros")
         if graph.parents:
             self.parent_kernel = self.add_rows("parent_kernel", graph.names, width, "zeros")
-            self._parents = np.zeros_like(graph.adjacency)
+            means = sparse.lil_array((len(graph), len(graph)), dtype="float32")
             for child, parents in graph.parents.items():
-                self._parents[graph.index(child), graph.indices(parents)] = 1 / len(parents)
+                means[graph.index(child), graph.indices(parents)] = 1 / len(parents)
+            self._parents = ConstantMatrix(means)
 
     def call(self, nodes: Tensor) -> Tensor:
         nodes = ops.cast(nodes, self.variable_dtype)
         evidence = nodes * self.kernel
         if self.graph.parents:
-            evidence += mix_rows(self._parents, nodes) * self.parent_kernel
+            evidence += self._parents.mix_rows(nodes) * self.parent_kernel
         logits = ops.sum(evidence, axis=-1) + self.bias[:, 0]
         record("presence", self, logits)
         return logits

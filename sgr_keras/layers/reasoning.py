@@ -4,12 +4,14 @@ from typing import Any
 
 import keras
 from keras import ops
+from scipy import sparse
 
 from sgr_keras.errors import check_choice, check_positive_int
 from sgr_keras.graph import KnowledgeGraph, normalize_adjacency
 from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor
 from sgr_keras.layers.graph_attention import GraphAttention
 from sgr_keras.layers.graph_convolution import GraphConvolution
+from sgr_keras.matrices import ConstantMatrix
 
 PROPAGATIONS = {"convolution": GraphConvolution, "attention": GraphAttention}
 LEARNED_EMBEDDING_DIM = 32
@@ -45,7 +47,9 @@ class GraphReasoning(GraphLayer):
         check_positive_int("depth", depth)
         self.variant, self.propagation, self.normalization = variant, propagation, normalization
         self.depth = int(depth)
-        self._adjacency = normalize_adjacency(self.graph.adjacency, method=normalization)
+        self._adjacency = ConstantMatrix(
+            normalize_adjacency(sparse.csr_array(self.graph.adjacency), normalization)
+        )
 
     def build(self, input_shape: Shape) -> None:
         width = self.check_nodes(input_shape)
@@ -68,7 +72,7 @@ class GraphReasoning(GraphLayer):
 
     def call(self, nodes: Tensor) -> Tensor:
         nodes = ops.cast(nodes, self.variable_dtype)
-        adjacency = ops.convert_to_tensor(self._adjacency, nodes.dtype)
+        adjacency = self._adjacency.dense(nodes.dtype) if self._adjacency.is_dense else self._adjacency
         # The rows of Wg that meet S are kept apart, so that product is made once and not for each image.
         words = ops.matmul(ops.cast(self.embeddings, nodes.dtype), self.word_kernel)
         for index, step in enumerate(self.steps):

@@ -7,8 +7,9 @@ from keras import ops
 
 from sgr_keras.errors import check_choice, check_positive_int
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor, flatten_pixels, membership, mix_rows
+from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor, flatten_pixels, membership
 from sgr_keras.layers.recording import record
+from sgr_keras.matrices import ConstantMatrix
 
 # A concept that gets less than about this share of the votes fades towards zero.
 FAINT_SHARE = 1 / 1024
@@ -44,6 +45,7 @@ class LocalToSemanticVoting(GraphLayer):
         if self.variant == "default":
             self.vote_bias = self.add_rows("vote_bias", self.candidates, 1, "zeros")
             self.share_kernel = self.add_matrix("share_kernel", (1, self.node_dim))
+            self._groups = ConstantMatrix(membership(self.graph).T)
 
     def call(self, x: Tensor) -> tuple[Tensor, Tensor]:
         x = ops.cast(x, self.compute_dtype)
@@ -56,9 +58,11 @@ class LocalToSemanticVoting(GraphLayer):
         sums = _weighted_sums(weights, pixels)
         if self.variant == "paper":
             return ops.matmul(sums, self.node_kernel), votes
-        groups, per_pixel = membership(self.graph).T, 1 / ops.cast(ops.shape(pixels)[1], sums.dtype)
-        means = mix_rows(groups, sums * per_pixel)
-        shares = mix_rows(groups, ops.expand_dims(ops.sum(weights, axis=1) * per_pixel, -1)) + FAINT_SHARE
+        per_pixel = 1 / ops.cast(ops.shape(pixels)[1], sums.dtype)
+        means = self._groups.mix_rows(sums * per_pixel)
+        shares = (
+            self._groups.mix_rows(ops.expand_dims(ops.sum(weights, axis=1) * per_pixel, -1)) + FAINT_SHARE
+        )
         sizes = ops.matmul(ops.log(shares * (1 / FAINT_SHARE)), self.share_kernel)
         return ops.matmul(means / shares, self.node_kernel) + sizes, votes
 

@@ -6,15 +6,15 @@ import keras
 
 from sgr_keras.errors import InputError, check_choice, check_positive_int
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.layers.base import as_graph
+from sgr_keras.layers.base import CHANNELS_LAST, as_graph
 from sgr_keras.models.backbones import build_backbone
 from sgr_keras.models.blocks import ConvNorm, ResizeLike, Tensor
 from sgr_keras.models.decoders import DECODERS
 from sgr_keras.models.heads import Context
 from sgr_keras.models.losses import LabelLoss
-from sgr_keras.models.model import SGRModel
+from sgr_keras.models.model import SGRModel, for_input, settled
+from sgr_keras.preprocessing import Preprocessing, Size
 
-Size = tuple[int, int]
 _FEWEST_CHANNELS_TO_DROP = 256  # A narrow backbone has none to spare.
 
 
@@ -22,6 +22,7 @@ def build_segmenter(
     graph: KnowledgeGraph,
     *,
     class_names: Sequence[str] | None = None,
+    coarse_labels: Sequence[str] = (),
     backbone: str | keras.Model = "mobilenetv3_large",
     weights: str | None = "imagenet",
     output_stride: int | None = None,
@@ -30,21 +31,25 @@ def build_segmenter(
     width: int | None = None,
     node_dim: int | None = None,
     input_size: Size | None = None,
+    preprocessing: Preprocessing | None = None,
 ) -> SGRModel:
     """A compiled model from photos (RGB, 0-255, any size) to logits at the same size.
 
     Args:
         class_names: what label ids mean, matched to nodes by name. By default, `graph.classes`.
+        coarse_labels: groups of the graph that labels may name too. Their ids follow the classes'.
         backbone: a name in `BACKBONES`, or a Keras model from such photos to feature maps, finest first.
         weights: for a named backbone, "imagenet", None, or the path of a timm `.safetensors` file.
         output_stride: 8, 16 or 32. By default 32 for the light decoder and 16 for the others.
         decoder: "light", "aspp", "deeplabv3plus" or "lraspp".
         variant: "default", "paper", or "none" for the baseline without SGR.
         width, node_dim: channels at the SGR layer, and features for each node. By default the decoder's.
-        input_size: the (height, width) that inference and export resize photos to.
+        input_size: the (height, width) that inference and export stretch photos to.
+        preprocessing: in place of `input_size`, to pad photos or cut them into tiles.
     """
     check_choice("decoder", decoder, DECODERS)
     design = DECODERS[decoder]
+    preprocessing = settled(preprocessing, input_size)
     context = Context(_for_classes(graph, class_names), variant, node_dim, stand_in=decoder == "light")
     output_stride = design.output_stride if output_stride is None else output_stride
     levels = design.levels(len(context.graph.classes))
@@ -56,13 +61,14 @@ def build_segmenter(
     head = keras.Model(features, context.logits(x), name="head")
     photo = keras.Input(encoder.inputs[0].shape[1:], name="photo")
     logits = ResizeLike(dtype="float32", name="upsample")([head(keras.tree.flatten(encoder(photo))), photo])
-    return _compiled(photo, logits, "segmenter", context.graph, input_size)
+    return _compiled(photo, logits, "segmenter", context.graph, coarse_labels, preprocessing)
 
 
 def build_classifier(
     graph: KnowledgeGraph,
     *,
     class_names: Sequence[str] | None = None,
+    coarse_labels: Sequence[str] = (),
     backbone: str | keras.Model = "mobilenetv3_large",
     weights: str | None = "imagenet",
     variant: str = "default",
@@ -70,6 +76,7 @@ def build_classifier(
     node_dim: int | None = None,
     sgr_layers: int = 1,
     input_size: Size | None = None,
+    preprocessing: Preprocessing | None = None,
 ) -> SGRModel:
     """A compiled model from photos (RGB, 0-255, any size) to one logit for each class.
 
@@ -77,25 +84,42 @@ def build_classifier(
     The other arguments are those of `build_segmenter`.
     """
     check_positive_int("sgr_layers", sgr_layers)
+    preprocessing = settled(preprocessing, input_size)
     context = Context(_for_classes(graph, class_names), variant, node_dim, stand_in=True)
     encoder = _encoder(backbone, weights, 32, (0,))
     features = [keras.Input(encoder.outputs[0].shape[1:])]
     x = ConvNorm(_width(width, 256), name="top")(_regularised(features[0]))
     for _ in range(sgr_layers):
         x = context(x)
-    head = keras.Model(features, context.logits(keras.layers.GlobalAveragePooling2D()(x)), name="head")
+    pooled = keras.layers.GlobalAveragePooling2D(data_format=CHANNELS_LAST)(x)
+    head = keras.Model(features, context.logits(pooled), name="head")
     photo = keras.Input(encoder.inputs[0].shape[1:], name="photo")
-    return _compiled(photo, head(keras.tree.flatten(encoder(photo))), "classifier", context.graph, input_size)
+    return _compiled(
+        photo,
+        head(keras.tree.flatten(encoder(photo))),
+        "classifier",
+        context.graph,
+        coarse_labels,
+        preprocessing,
+    )
 
 
 def _for_classes(graph: KnowledgeGraph, class_names: Sequence[str] | None) -> KnowledgeGraph:
     graph = as_graph(graph)
-    return graph if class_names is None or list(class_names) == graph.classes else graph.subgraph(class_names)
+    if class_names is not None and list(class_names) != graph.classes:
+        graph = graph.subgraph(class_names)
+    if len(graph.classes) < 2:
+        raise InputError(
+            f"A model needs two classes or more; got {graph.classes}. Add one for the background."
+        )
+    return graph
 
 
 def _regularised(x: Tensor) -> Tensor:
     """Drops channels. Otherwise a head learns a few hundred photos by heart, presence most of all."""
-    return keras.layers.SpatialDropout2D(0.3)(x) if x.shape[-1] >= _FEWEST_CHANNELS_TO_DROP else x
+    if x.shape[-1] < _FEWEST_CHANNELS_TO_DROP:
+        return x
+    return keras.layers.SpatialDropout2D(0.3, data_format=CHANNELS_LAST)(x)
 
 
 def _width(width: int | None, default: int) -> int:
@@ -123,13 +147,21 @@ def _encoder(
     return keras.Model(photo, [features[index] for index in chosen], name="backbone")
 
 
-def _compiled(photo: Tensor, logits: Tensor, name: str, graph: KnowledgeGraph, size: Size | None) -> SGRModel:
-    if size is None and all(photo.shape[1:3]):
-        size = photo.shape[1:3]
-    if size is not None and (not isinstance(size, Sequence) or len(size) != 2):
-        raise InputError(f"`input_size` must be (height, width); got {size!r}.")
-    for side in size or ():
-        check_positive_int("input_size", side)
-    model = SGRModel(photo, logits, name, graph=graph, input_size=size)
+def _compiled(
+    photo: Tensor,
+    logits: Tensor,
+    name: str,
+    graph: KnowledgeGraph,
+    coarse_labels: Sequence[str],
+    preprocessing: Preprocessing,
+) -> SGRModel:
+    model = SGRModel(
+        photo,
+        logits,
+        name,
+        graph=graph,
+        coarse_labels=coarse_labels,
+        preprocessing=for_input(photo, preprocessing),
+    )
     model.compile(optimizer=keras.optimizers.AdamW(2e-3), loss=LabelLoss())
     return model

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import keras
 
+from sgr_keras.layers.base import CHANNELS_LAST
 from sgr_keras.models.blocks import ConvNorm, Tensor, UpsampleLike
 
 Context = Callable[[Tensor], Tensor]
@@ -48,8 +49,10 @@ def _pyramid(x: Tensor, width: int, output_stride: int, separable: bool) -> Tens
             if separable
             else ConvNorm(width, 3, dilation=dilation, name=name)(x)
         )
-    pooled = keras.layers.GlobalAveragePooling2D(keepdims=True)(x)
-    pooled = keras.layers.Conv2D(width, 1, activation="relu", name="aspp_image")(pooled)
+    pooled = keras.layers.GlobalAveragePooling2D(CHANNELS_LAST, keepdims=True)(x)
+    pooled = keras.layers.Conv2D(width, 1, data_format=CHANNELS_LAST, activation="relu", name="aspp_image")(
+        pooled
+    )
     return ConvNorm(width, name="aspp_merge")(
         keras.layers.Concatenate()([*branches, UpsampleLike()([pooled, x])])
     )
@@ -69,8 +72,8 @@ def _deeplabv3plus(features: Sequence[Tensor], width: int, context: Context, out
 
 def _lraspp(features: Sequence[Tensor], width: int, context: Context, output_stride: int) -> Tensor:
     """Howard et al. 2019. One classifier over both maps equals the published sum of two."""
-    gate = keras.layers.GlobalAveragePooling2D(keepdims=True)(features[-1])
-    gate = keras.layers.Conv2D(width, 1, activation="sigmoid", name="gate")(gate)
+    gate = keras.layers.GlobalAveragePooling2D(CHANNELS_LAST, keepdims=True)(features[-1])
+    gate = keras.layers.Conv2D(width, 1, data_format=CHANNELS_LAST, activation="sigmoid", name="gate")(gate)
     x = context(keras.layers.Multiply()([ConvNorm(width, name="top")(features[-1]), gate]))
     return keras.layers.Concatenate()([UpsampleLike()([x, features[0]]), features[0]])
 

@@ -3,13 +3,13 @@
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from sgr_keras.errors import check_choice
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor
+from sgr_keras.layers.base import CHANNELS_LAST, VARIANTS, GraphLayer, Shape, Tensor
 from sgr_keras.layers.sgr import SymbolicGraphReasoning
+from sgr_keras.matrices import ConstantMatrix, one_hot_rows
 from sgr_keras.models.blocks import ConvNorm
 
 # Presence is surer of the training photos than of new ones, so it counts for less than the pixels' evidence.
@@ -23,15 +23,17 @@ class ClassLogits(GraphLayer):
     def build(self, x_shape: Shape) -> None:
         self.kernel = self.add_rows("kernel", self.graph.classes, x_shape[-1], "glorot_uniform")
         self.bias = self.add_rows("bias", self.graph.classes, 1, "zeros")
+        self._pick_classes = ConstantMatrix(
+            one_hot_rows(self.graph.indices(self.graph.classes), len(self.graph)).T
+        )
 
     def call(self, x: Tensor, presence: Tensor = None) -> Tensor:
         logits = ops.add(ops.matmul(ops.cast(x, "float32"), ops.transpose(self.kernel)), self.bias[:, 0])
         if presence is None:
             return logits
         # A product and a plain log, because mobile GPUs have neither gather nor log-sigmoid.
-        pick_classes = np.eye(len(self.graph), dtype="float32")[:, self.graph.indices(self.graph.classes)]
-        prior = _PRESENCE_WEIGHT * ops.log(ops.sigmoid(ops.matmul(presence, pick_classes)) + 1e-4)
-        return logits + ops.reshape(prior, (-1, *[1] * (len(x.shape) - 2), pick_classes.shape[1]))
+        prior = _PRESENCE_WEIGHT * ops.log(ops.sigmoid(self._pick_classes.mix_columns(presence)) + 1e-4)
+        return logits + ops.reshape(prior, (-1, *[1] * (len(x.shape) - 2), logits.shape[-1]))
 
     def compute_output_spec(self, x: Tensor, presence: Any = None) -> Tensor:
         return keras.KerasTensor((*x.shape[:-1], len(self.graph.classes)), "float32")
@@ -68,5 +70,7 @@ class Context:
 def _local_context(x: Tensor, name: str) -> Tensor:
     """A residual separable convolution. A block that saw the image's mean overfitted, and scored lower."""
     hidden = ConvNorm(None, 3, name=f"{name}_depthwise")(x)
-    update = keras.layers.Conv2D(x.shape[-1], 1, kernel_initializer="zeros", name=f"{name}_out")(hidden)
+    update = keras.layers.Conv2D(
+        x.shape[-1], 1, data_format=CHANNELS_LAST, kernel_initializer="zeros", name=f"{name}_out"
+    )(hidden)
     return keras.layers.Add()([x, update])

@@ -1,60 +1,83 @@
 """The functional model that carries its labels and adds SGR's auxiliary losses."""
 
 import zipfile
-from collections.abc import Sequence
-from contextvars import ContextVar
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
 from sgr_keras.graph import KnowledgeGraph
+from sgr_keras.internals import all_layers, attach, attached
+from sgr_keras.layers import ConceptPresence, LocalToSemanticVoting
 from sgr_keras.layers.base import GraphLayer, Tensor, as_graph
-from sgr_keras.layers.presence import ConceptPresence
-from sgr_keras.layers.recording import Record, recording
-from sgr_keras.models.losses import LabelLoss, PresenceLoss, class_ids
+from sgr_keras.layers.recording import recording
+from sgr_keras.lists import listed
+from sgr_keras.models.advice import check_metrics, check_overlap_loss
+from sgr_keras.models.heads import ClassLogits
+from sgr_keras.models.losses import LabelLoss
+from sgr_keras.models.outputs import final_activation, main_output, task_of
+from sgr_keras.models.supervision import Supervision
+from sgr_keras.preprocessing import Preprocessing, Size
+from sgr_keras.replicas import replica_count
+from sgr_keras.tasks.labels import classes_below
+from sgr_keras.tasks.targets import Targets
 
-FORMAT_VERSION = 1
-VOTE_LOSS_WEIGHT = 0.4
-PRESENCE_LOSS_WEIGHT = 1.0
-
-# Keras calls the model and then its loss, in one thread for each replica. This carries the records across.
-_last_records: ContextVar[Sequence[Record]] = ContextVar("last_records", default=())
+FORMAT_VERSION = 2
+_RECORDS = "_sgr_records"
 
 
 @keras.saving.register_keras_serializable(package="sgr_keras")
 class SGRModel(keras.Model):
-    """A functional model with one output, whose `fit` also teaches its SGR layers what their nodes mean.
+    """A functional model whose `fit` also teaches its SGR layers what their nodes mean.
 
-    Made by `build_segmenter`, `build_classifier` and `supervise`. Label `i` means `graph.classes[i]`.
+    Made by `build_segmenter`, `build_classifier` and `supervise`. Label `i` means `label_names[i]`.
+
+    Attributes:
+        graph: the concepts and how they relate.
+        preprocessing: how prediction and export bring a photo to the model.
+        mirror_pairs: the pairs of classes that a mirror swaps, or None to find them from the names.
+        trained_on: what training noted about its photos, so that they are not scored as new ones.
     """
 
     def __init__(self, inputs: Any, outputs: Any, name: str | None = None, **kwargs: Any) -> None:
         # Keras stores a subclass as a functional model only if its signature is exactly this one.
         if (version := kwargs.pop("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
             raise InputError(f"This model has format version {version}. Upgrade sgr-keras to open it.")
-        graph, class_names = as_graph(kwargs.pop("graph")), kwargs.pop("class_names", None)
-        input_size = kwargs.pop("input_size", None)
+        graph = as_graph(kwargs.pop("graph"))
+        class_names = tuple(kwargs.pop("class_names", None) or graph.classes)
+        coarse_labels = _checked_groups(graph, class_names, kwargs.pop("coarse_labels", None) or ())
+        # Version 1 has only the size, and stretches.
+        preprocessing = settled(kwargs.pop("preprocessing", None), kwargs.pop("input_size", None))
+        pairs, trained_on = kwargs.pop("mirror_pairs", None), kwargs.pop("trained_on", "")
         super().__init__(inputs=inputs, outputs=outputs, name=name, **kwargs)
-        self.graph = graph
-        self._class_names = tuple(class_names or graph.classes)
-        self._input_size = input_size and tuple(map(int, input_size))
+        self.graph, self.preprocessing, self.trained_on = graph, preprocessing, trained_on
+        self.mirror_pairs = None if pairs is None else [(left, right) for left, right in pairs]
+        self._class_names, self._coarse_labels = class_names, coarse_labels
+        self._main = main_output(self, [len(class_names)])
 
     @property
     def class_names(self) -> list[str]:
         return list(self._class_names)
 
     @property
-    def input_size(self) -> tuple[int, int] | None:
-        """The height and width that photos are resized to, if the model was trained at one size."""
-        return self._input_size and (self._input_size[0], self._input_size[1])
+    def label_names(self) -> list[str]:
+        """What each label id means: the classes, and then the groups given as `coarse_labels`."""
+        return [*self._class_names, *self._coarse_labels]
+
+    @property
+    def input_size(self) -> Size | None:
+        """The height and width of the model's inputs, if it was trained at one size."""
+        return self.preprocessing.size
 
     @property
     def task(self) -> str:
-        return "classification" if len(self.outputs[0].shape) == 2 else "segmentation"
+        return task_of(self.outputs[self._main].shape).name
 
     @property
     def backbone(self) -> keras.Model:
@@ -64,22 +87,39 @@ class SGRModel(keras.Model):
     def head(self) -> keras.Model:
         return self.get_layer("head")
 
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        """Keras's own, and the mean of each named loss."""
+        return [*super().metrics, *(self._supervision.means.values() if self.compiled else ())]
+
     def scores_model(self, from_features: bool = False) -> "SGRModel":
         """Shares this model's weights, and leaves out the final upsampling, and optionally the backbone."""
-        if not {"backbone", "head"} <= {layer.name for layer in self.layers} and not from_features:
+        if not self._is_built_here() and not from_features:
             return self
         if from_features:
             inputs = features = tuple(keras.Input(feature.shape[1:]) for feature in self.backbone.outputs)
         else:
             inputs = keras.Input(self.inputs[0].shape[1:], name="photo")
             features = keras.tree.flatten(self.backbone(inputs))
-        return SGRModel(inputs, self.head(list(features)), name="scores", **self._labels())
+        return SGRModel(inputs, self.head(list(features)), name="scores", graph=self.graph, **self.facts())
 
     def compile(self, optimizer: Any = "adamw", loss: Any = None, **kwargs: Any) -> None:
-        """The loss is a `LabelLoss` unless given, and with the default SGR it gains the graph's groups."""
-        loss = LabelLoss() if loss is None else loss
-        if isinstance(loss, LabelLoss) and loss.groups is None and graph_layers(self, ConceptPresence):
-            loss = loss.replace(groups=sibling_groups(self.graph, self._class_names))
+        """The loss is a `LabelLoss` unless given. It gains what the model knows about its labels."""
+        if loss is None and len(self.outputs) > 1:
+            raise InputError(
+                f"{self.name} has {len(self.outputs)} outputs, so give a loss for each, as in "
+                'model.compile(loss=[sgr.models.LabelLoss(), "mse"]).'
+            )
+        loss, output = LabelLoss() if loss is None else loss, self.outputs[self._main]
+        given = self._of_main_output(loss)
+        labels = self._completed(given if isinstance(given, LabelLoss) else LabelLoss())
+        if isinstance(given, LabelLoss):
+            loss = keras.tree.map_structure(lambda each: labels if each is given else each, loss)
+        for metrics in (kwargs.get("metrics"), kwargs.get("weighted_metrics")):
+            check_metrics(
+                metrics if len(self.outputs) == 1 else self._of_main_output(metrics), output.shape[-1]
+            )
+        self._supervision = Supervision(self.class_names, labels, output.shape, _recorded_kinds(self))
         super().compile(optimizer=optimizer, loss=loss, **kwargs)
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
@@ -88,9 +128,10 @@ class SGRModel(keras.Model):
         self.optimizer.build(self.trainable_variables)
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Tensor:
+        """The outputs. The main one carries this call's votes and presence to `compute_loss`."""
         with recording() as records:
             outputs = super().call(inputs, training=training, mask=mask)
-        _last_records.set(records)
+        attach(keras.tree.flatten(outputs)[self._main], _RECORDS, tuple(records))
         return outputs
 
     def compute_loss(
@@ -101,39 +142,119 @@ class SGRModel(keras.Model):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Tensor:
-        loss = super().compute_loss(x, y, y_pred, sample_weight, training)
-        records = _last_records.get()
-        _last_records.set(())
-        for record in records:
-            labels = class_ids(y, len(y_pred.shape) - 1)
-            loss += self._auxiliary_loss(record, labels, sample_weight)
-        return loss
+        """The compiled loss, plus those on the votes and the presence of the call that gave `y_pred`."""
+        scores, loss = keras.tree.flatten(y_pred)[self._main], self._of_main_output(self.loss)
+        if self._is_tagged(y):
+            if not isinstance(loss, LabelLoss):
+                raise InputError("Tags need model.compile(loss=sgr.models.LabelLoss()).")
+            y = Targets.of(y)  # Keras would take a dict for the labels of several outputs.
+        labels = self._of_main_output(y)
+        check_overlap_loss(loss, labels, scores, surely_logits=self._is_built_here())
+        compiled = super().compute_loss(x, y, y_pred, sample_weight, training)
+        records = attached(scores, _RECORDS)
+        if records is None:  # `y_pred` was copied or changed, or came from `predict`.
+            with recording() as records:
+                self(x, training=training)
+        auxiliary = self._supervision.losses(records, labels, self._of_main_output(sample_weight))
+        penalties = sum(ops.sum(ops.cast(penalty, compiled.dtype)) for penalty in self.losses)
+        named = auxiliary | {"labels": compiled - penalties / replica_count()}
+        self._supervision.log(named, photos=ops.shape(scores)[0])
+        return compiled + sum(auxiliary.values())
 
-    def _auxiliary_loss(self, record: Record, labels: Tensor, sample_weight: Tensor) -> Tensor:
-        graph: KnowledgeGraph = record.layer.graph
-        nodes = graph.indices(self._class_names)
-        if record.kind == "presence":
-            loss = PresenceLoss(graph.ancestry()[nodes].astype("float32"))
-            return PRESENCE_LOSS_WEIGHT * loss(labels, record.logits, sample_weight)
-        logits, candidates = record.logits, graph.indices(graph.classes)
-        if nodes != candidates:
-            logits = ops.take(logits, [candidates.index(node) for node in nodes], axis=-1)
-        if self.task == "classification":
-            logits = ops.mean(logits, axis=tuple(range(1, len(logits.shape) - 1)))
-        label_loss = LabelLoss(getattr(self.loss, "class_counts", None), plain=True)
-        return VOTE_LOSS_WEIGHT * label_loss(labels, logits, sample_weight)
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Tensor]:
+        return super().compute_metrics(x, y["labels"] if self._is_tagged(y) else y, y_pred, sample_weight)
 
-    def _labels(self) -> dict[str, Any]:
-        return {"graph": self.graph, "class_names": self.class_names, "input_size": self.input_size}
+    def facts(self) -> dict[str, Any]:
+        """All that the model stores beside its layers and graph, as plain JSON values."""
+        pairs = self.mirror_pairs
+        return {
+            "class_names": self.class_names,
+            "coarse_labels": list(self._coarse_labels),
+            "preprocessing": self.preprocessing.to_dict(),
+            "mirror_pairs": None if pairs is None else [list(pair) for pair in pairs],
+            "trained_on": self.trained_on,
+        }
 
     def get_config(self) -> dict[str, Any]:
         stored = {"graph": self.graph.to_dict(), "format_version": FORMAT_VERSION}
-        return super().get_config() | self._labels() | stored
+        return super().get_config() | self.facts() | stored
+
+    def _is_built_here(self) -> bool:
+        """Whether a builder made it. A user's own model may use the same names, but not our logits."""
+        if not {"backbone", "head"} <= {layer.name for layer in self.layers}:
+            return False
+        return any(isinstance(layer, ClassLogits) for layer in all_layers(self.head))
+
+    def _is_tagged(self, y: Any) -> bool:
+        return isinstance(y, Mapping) and "labels" in y and not keras.tree.is_nested(self.output)
+
+    def _of_main_output(self, given: Any) -> Any:
+        """From what Keras takes for each output, in a list or by name, the main output's part."""
+        if not keras.tree.is_nested(given):
+            return given
+        if isinstance(given, Mapping) and not isinstance(self.output, Mapping):
+            return given.get(self.output_names[self._main])
+        if isinstance(given, Mapping):
+            return given.get(sorted(self.output)[self._main])
+        return given[self._main] if self._main < len(given) else None
+
+    def _completed(self, loss: LabelLoss) -> LabelLoss:
+        known: dict[str, Any] = {"activation": final_activation(self.outputs[self._main])}
+        if graph_layers(self, ConceptPresence):
+            known["groups"] = sibling_groups(self.graph, self._class_names)
+        if self._coarse_labels:
+            below = classes_below(self.graph, self._class_names, self._coarse_labels)
+            known["label_sets"] = [np.flatnonzero(row).tolist() for row in below]
+        return loss.replace(
+            **{key: value for key, value in known.items() if value and not getattr(loss, key)}
+        )
+
+
+def settled(preprocessing: Preprocessing | Mapping[str, Any] | None, size: Size | None) -> Preprocessing:
+    """The one of the two arguments that was given."""
+    if preprocessing is None:
+        return Preprocessing(size)
+    preprocessing = Preprocessing.of(preprocessing)
+    if size is not None and Preprocessing(size).size != preprocessing.size:
+        raise InputError(f"`input_size` is {size}, but `preprocessing` has {preprocessing.size}. Give one.")
+    return preprocessing
+
+
+def for_input(photo: keras.KerasTensor, preprocessing: Preprocessing) -> Preprocessing:
+    """With the input's height and width, if it takes no other and `preprocessing` names none."""
+    size = tuple(photo.shape[1:3])
+    if preprocessing.size is None and len(size) == 2 and all(size):
+        return replace(preprocessing, size=(size[0], size[1]))
+    return preprocessing
 
 
 def graph_layers(model: keras.Layer, kind: type[GraphLayer] = GraphLayer) -> list[GraphLayer]:
     """Every layer with a graph, at any depth."""
-    return [layer for layer in model._flatten_layers() if isinstance(layer, kind)]
+    return [layer for layer in all_layers(model) if isinstance(layer, kind)]
+
+
+def _recorded_kinds(model: keras.Layer) -> list[str]:
+    has_votes = any(layer.variant == "default" for layer in graph_layers(model, LocalToSemanticVoting))
+    found = {"votes": has_votes, "presence": bool(graph_layers(model, ConceptPresence))}
+    return [kind for kind, is_there in found.items() if is_there]
+
+
+def _checked_groups(
+    graph: KnowledgeGraph, class_names: Sequence[str], groups: Sequence[str]
+) -> tuple[str, ...]:
+    if isinstance(groups, str):
+        raise InputError(f"`coarse_labels` must be a list of names; got {groups!r}.")
+    if groups:
+        classes = graph.indices(class_names)
+        is_group = graph.ancestry()[classes].any(axis=0)
+        is_group[classes] = False
+        for name in groups:
+            if name not in graph or not is_group[graph.index(name)]:
+                known = listed([graph.names[node] for node in np.flatnonzero(is_group)]) or "none"
+                raise InputError(
+                    f"`coarse_labels` has {name!r}, but the groups above the classes are: {known}."
+                )
+    return tuple(groups)
 
 
 def sibling_groups(graph: KnowledgeGraph, class_names: Sequence[str]) -> list[int] | None:
@@ -144,32 +265,52 @@ def sibling_groups(graph: KnowledgeGraph, class_names: Sequence[str]) -> list[in
     return groups if 1 < len(numbers) < len(groups) else None
 
 
-def supervise(model: keras.Model, class_names: Sequence[str] | None = None) -> SGRModel:
-    """Your own functional model, sharing its weights, with vote and presence supervision in `fit`.
+def supervise(
+    model: keras.Model,
+    class_names: Sequence[str] | None = None,
+    *,
+    coarse_labels: Sequence[str] = (),
+    preprocessing: Preprocessing | None = None,
+) -> SGRModel:
+    """Your own functional model, with vote and presence supervision in `fit`.
 
-    `class_names` says what each label id means. By default they are the classes of the layer's graph.
+    Args:
+        model: it may end in logits, a softmax or one sigmoid channel, and may have several outputs.
+        class_names: what each label id means. By default, the classes of the layer's graph.
+        coarse_labels: groups of the graph that labels may name too. Their ids follow the classes'.
+        preprocessing: how prediction and export bring a photo to the model. By default it is stretched
+            to the model's input size, if there is one.
+
+    Returns:
+        A model that shares the weights and has the same outputs. Compile it before `fit`.
     """
     layers = graph_layers(model)
     if not layers:
         raise InputError(f"{model.name} has no SGR layer to supervise.")
-    if not getattr(model, "outputs", None) or len(model.outputs) != 1:
-        raise InputError(f"{model.name} must be a functional or built Sequential model with one output.")
+    if not getattr(model, "outputs", None):
+        raise InputError(f"{model.name} must be a functional or built Sequential model.")
     names = list(class_names or layers[0].graph.classes)
     for graph in (layer.graph for layer in layers):
-        voted = graph.indices(graph.classes)
+        voted = set(graph.indices(graph.classes))
         if groups := [name for name in names if graph.index(name) not in voted]:
             raise InputError(
                 f"{groups} are not classes of the layer's graph. Use graph.subgraph(class_names)."
             )
+    if model.outputs[main_output(model, [len(names)])].shape[-1] == 1 and len(names) != 2:
+        raise InputError(
+            f"One output channel tells two classes apart, but the classes are {listed(names)}. "
+            f'Put both in the graph, and write class_names=["background", "{names[-1]}"].'
+        )
     inputs = model.inputs[0] if len(model.inputs) == 1 else model.inputs
-    size = model.inputs[0].shape[1:3]
+    outputs = model.outputs[0] if len(model.outputs) == 1 else model.output
     return SGRModel(
         inputs,
-        model.outputs[0],
+        outputs,
         model.name,
         graph=layers[0].graph,
         class_names=names,
-        input_size=size if len(size) == 2 and all(size) else None,
+        coarse_labels=coarse_labels,
+        preprocessing=for_input(model.inputs[0], Preprocessing.of(preprocessing)),
     )
 
 

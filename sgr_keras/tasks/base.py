@@ -2,12 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.preprocessing import Preprocessing, Size, Tile
+
+if TYPE_CHECKING:
+    from sgr_keras.matrices import Tensor
+    from sgr_keras.tasks.label_sets import LabelSets
+    from sgr_keras.tasks.targets import Targets
 
 
 class Figure(NamedTuple):
@@ -37,6 +42,14 @@ class Task(ABC):
     def label_shape(self, size: Size) -> tuple[int, ...]:
         """The shape of the label, and of the answer, for a photo of this size."""
         return size[: self.label_rank]
+
+    @abstractmethod
+    def label_loss(self, targets: "Targets", logits: "Tensor", sets: "LabelSets", plain: bool) -> "Tensor":
+        """A value for each photo. This and the next import Keras when they are called."""
+
+    @abstractmethod
+    def answer_from_votes(self, votes: "Tensor") -> "Tensor":
+        """An SGR layer's vote logits, as logits that `label_loss` can score."""
 
     @abstractmethod
     def moved(self, label: np.ndarray, move_mask: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

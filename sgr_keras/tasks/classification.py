@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,11 @@ from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.preprocessing import Preprocessing, Size, Tile
 from sgr_keras.preprocessing.scores import softmax
 from sgr_keras.tasks.base import Figure, Task
+
+if TYPE_CHECKING:
+    from sgr_keras.matrices import Tensor
+    from sgr_keras.tasks.label_sets import LabelSets
+    from sgr_keras.tasks.targets import Targets
 
 
 class Classification(Task):
@@ -28,6 +33,16 @@ class Classification(Task):
     )
     most_pixels = 224 * 224
     fewest_pixels_pretrained = 160 * 160
+
+    def label_loss(self, targets: "Targets", logits: "Tensor", sets: "LabelSets", plain: bool) -> "Tensor":
+        from sgr_keras.tasks.losses import photo_loss
+
+        return photo_loss(targets, logits, sets, plain)
+
+    def answer_from_votes(self, votes: "Tensor") -> "Tensor":
+        from keras import ops
+
+        return ops.mean(votes, axis=tuple(range(1, len(votes.shape) - 1)))
 
     def moved(self, label: np.ndarray, move_mask: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return label

@@ -2,13 +2,18 @@
 
 from collections.abc import Callable
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.preprocessing import Preprocessing, Size, Tile
 from sgr_keras.tasks.base import Figure, Task
+
+if TYPE_CHECKING:
+    from sgr_keras.matrices import Tensor
+    from sgr_keras.tasks.label_sets import LabelSets
+    from sgr_keras.tasks.targets import Targets
 
 
 class Segmentation(Task):
@@ -26,6 +31,14 @@ class Segmentation(Task):
     recipe = MappingProxyType({})
     most_pixels = 384 * 512
     fewest_pixels_pretrained = 0
+
+    def label_loss(self, targets: "Targets", logits: "Tensor", sets: "LabelSets", plain: bool) -> "Tensor":
+        from sgr_keras.tasks.losses import mask_loss
+
+        return mask_loss(targets, logits, sets, plain)
+
+    def answer_from_votes(self, votes: "Tensor") -> "Tensor":
+        return votes
 
     def moved(self, label: np.ndarray, move_mask: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return move_mask(label)
