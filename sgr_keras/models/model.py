@@ -164,6 +164,19 @@ class SGRModel(keras.Model):
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Tensor]:
         return super().compute_metrics(x, y["labels"] if self._is_tagged(y) else y, y_pred, sample_weight)
 
+    def evaluate(self, *args: Any, **kwargs: Any) -> Any:
+        """As in Keras. The named losses are among the results only with `return_dict=True`."""
+        results = super().evaluate(*args, **kwargs)
+        return self._supervision.left_out_of(results)
+
+    def train_on_batch(self, *args: Any, **kwargs: Any) -> Any:
+        results = super().train_on_batch(*args, **kwargs)
+        return self._supervision.left_out_of(results)
+
+    def test_on_batch(self, *args: Any, **kwargs: Any) -> Any:
+        results = super().test_on_batch(*args, **kwargs)
+        return self._supervision.left_out_of(results)
+
     def facts(self) -> dict[str, Any]:
         """All that the model stores beside its layers and graph, as plain JSON values."""
         pairs = self.mirror_pairs

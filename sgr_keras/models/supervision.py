@@ -1,6 +1,7 @@
 """The losses that teach SGR layers what their nodes mean."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import keras
 from keras import ops
@@ -51,6 +52,13 @@ class Supervision:
         for kind, mean in self.means.items():
             # Each replica holds its share of a loss.
             mean.update_state(losses.get(kind, 0.0) * replica_count(), sample_weight=photos)
+
+    def left_out_of(self, results: Any) -> Any:
+        """Keras's list of results without the named losses, so that `loss, accuracy = ...` unpacks it."""
+        if not isinstance(results, list):
+            return results
+        kept = results[: -len(self.means)]
+        return kept if len(kept) > 1 else kept[0]
 
     def _votes(self, graph: KnowledgeGraph, logits: Tensor, y: Tensor, sample_weight: Tensor) -> Tensor:
         nodes, candidates = graph.indices(self.class_names), graph.indices(graph.classes)

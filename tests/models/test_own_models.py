@@ -46,6 +46,9 @@ def test_the_named_losses_and_the_penalties_add_up_to_the_loss():
     parts = [found[f"{name}_loss"] for name in ("labels", "votes", "presence")]
     assert min(parts) > 0
     assert found["loss"] == pytest.approx(sum(parts) + float(sum(model.losses)), rel=1e-5)
+    assert model.test_on_batch(PHOTOS, MASKS) == pytest.approx(found["loss"])
+    found = logs(model, MASKS, metrics=["accuracy"])
+    assert model.evaluate(PHOTOS, MASKS, verbose=0) == pytest.approx([found["loss"], found["accuracy"]])
     assert set(logs(built(variant="none"), MASKS)) == {"loss", "labels_loss"}
 
 
