@@ -1,6 +1,7 @@
 """Symbolic Graph Reasoning for Keras 3."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 import wrapt
@@ -43,6 +44,9 @@ def _register_with_keras(_keras: object) -> None:
     importlib.import_module("sgr_keras.layers")
     importlib.import_module("sgr_keras.models")
 
+
+# Otherwise TensorFlow takes all of a GPU's memory at once.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 # Runs now if Keras is already imported, and otherwise as soon as it is.
 wrapt.register_post_import_hook(_register_with_keras, "keras")

@@ -21,3 +21,24 @@ def replica_mean(value: Any) -> Any:
 
     context = tf.distribute.get_replica_context()
     return context.all_reduce("MEAN", value) if context else value
+
+
+def with_borrowed_rows(batch: Any) -> Any:
+    """The batch, or the first replica's if this replica got no rows. None where no replica needs that.
+
+    On CPUs, oneDNN's convolutions give an empty batch the wrong shape. A copy of another replica's rows
+    keeps them running, and on two replicas it leaves BatchNorm's statistics as they were.
+    """
+    if replica_count() == 1:
+        return None
+    import tensorflow as tf
+
+    devices = tf.distribute.get_strategy().extended.worker_devices
+    context = tf.distribute.get_replica_context()
+    may_be_empty = tf.executing_eagerly() or keras.tree.flatten(batch)[0].shape[0] is None
+    if not (context and may_be_empty and len(devices) > 1 and all("CPU" in device for device in devices)):
+        return None
+    first = context.merge_call(lambda strategy, x: strategy.experimental_local_results(x)[0], (batch,))
+    return keras.tree.map_structure(
+        lambda own, other: tf.cond(tf.shape(own)[0] > 0, lambda: own, lambda: other), batch, first
+    )

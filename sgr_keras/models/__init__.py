@@ -7,7 +7,8 @@ from sgr_keras.models.backbones import BACKBONES, build_backbone
 from sgr_keras.models.builders import build_classifier, build_segmenter
 from sgr_keras.models.losses import LabelLoss
 from sgr_keras.models.metrics import IoU
-from sgr_keras.models.model import SGRModel, load_model, supervise
+from sgr_keras.models.model import SGRModel
+from sgr_keras.models.opening import load_model, supervise
 from sgr_keras.models.transfer import transfer_weights
 from sgr_keras.tasks.label_sets import UNKNOWN
 

@@ -1,9 +1,7 @@
 """The functional model that carries its labels and adds SGR's auxiliary losses."""
 
-import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -11,20 +9,19 @@ import numpy as np
 from keras import ops
 
 from sgr_keras.errors import InputError
-from sgr_keras.files import PathLike
-from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.internals import all_layers, attach, attached
 from sgr_keras.layers import ConceptPresence, LocalToSemanticVoting
 from sgr_keras.layers.base import GraphLayer, Tensor, as_graph
 from sgr_keras.layers.recording import recording
-from sgr_keras.lists import listed
 from sgr_keras.models.advice import check_metrics, check_overlap_loss
 from sgr_keras.models.heads import ClassLogits
+from sgr_keras.models.label_groups import checked_groups, sibling_groups
 from sgr_keras.models.losses import LabelLoss
 from sgr_keras.models.outputs import final_activation, main_output, task_of
+from sgr_keras.models.replicas import share_overflows
 from sgr_keras.models.supervision import Supervision
 from sgr_keras.preprocessing import Preprocessing, Size
-from sgr_keras.replicas import replica_count
+from sgr_keras.replicas import replica_count, with_borrowed_rows
 from sgr_keras.tasks.labels import classes_below
 from sgr_keras.tasks.targets import Targets
 
@@ -51,7 +48,7 @@ class SGRModel(keras.Model):
             raise InputError(f"This model has format version {version}. Upgrade sgr-keras to open it.")
         graph = as_graph(kwargs.pop("graph"))
         class_names = tuple(kwargs.pop("class_names", None) or graph.classes)
-        coarse_labels = _checked_groups(graph, class_names, kwargs.pop("coarse_labels", None) or ())
+        coarse_labels = checked_groups(graph, class_names, kwargs.pop("coarse_labels", None) or ())
         # Version 1 has only the size, and stretches.
         preprocessing = settled(kwargs.pop("preprocessing", None), kwargs.pop("input_size", None))
         pairs, trained_on = kwargs.pop("mirror_pairs", None), kwargs.pop("trained_on", "")
@@ -60,6 +57,8 @@ class SGRModel(keras.Model):
         self.mirror_pairs = None if pairs is None else [(left, right) for left, right in pairs]
         self._class_names, self._coarse_labels = class_names, coarse_labels
         self._main = main_output(self, [len(class_names)])
+        if version == 1:
+            _keep_channels_last(self)
 
     @property
     def class_names(self) -> list[str]:
@@ -121,6 +120,7 @@ class SGRModel(keras.Model):
             )
         self._supervision = Supervision(self.class_names, labels, output.shape, _recorded_kinds(self))
         super().compile(optimizer=optimizer, loss=loss, **kwargs)
+        share_overflows(self.optimizer)
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         # Keras restores no optimizer for a model that has a `compile` of its own.
@@ -129,8 +129,13 @@ class SGRModel(keras.Model):
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Tensor:
         """The outputs. The main one carries this call's votes and presence to `compute_loss`."""
+        borrowed = with_borrowed_rows(inputs)
         with recording() as records:
-            outputs = super().call(inputs, training=training, mask=mask)
+            outputs = super().call(inputs if borrowed is None else borrowed, training=training, mask=mask)
+        if borrowed is not None:
+            rows = ops.shape(keras.tree.flatten(inputs)[0])[0]
+            outputs = keras.tree.map_structure(lambda output: output[:rows], outputs)
+            records = [record._replace(logits=record.logits[:rows]) for record in records]
         attach(keras.tree.flatten(outputs)[self._main], _RECORDS, tuple(records))
         return outputs
 
@@ -246,95 +251,14 @@ def graph_layers(model: keras.Layer, kind: type[GraphLayer] = GraphLayer) -> lis
     return [layer for layer in all_layers(model) if isinstance(layer, kind)]
 
 
+def _keep_channels_last(model: keras.Model) -> None:
+    """Version 1 stored flat scales, which Rescaling turns to suit "channels_first" in keras.json."""
+    for layer in all_layers(model):
+        if isinstance(layer, keras.layers.Rescaling) and np.ndim(layer.scale) == 1:
+            layer.scale = [[list(layer.scale)]]
+
+
 def _recorded_kinds(model: keras.Layer) -> list[str]:
     has_votes = any(layer.variant == "default" for layer in graph_layers(model, LocalToSemanticVoting))
     found = {"votes": has_votes, "presence": bool(graph_layers(model, ConceptPresence))}
     return [kind for kind, is_there in found.items() if is_there]
-
-
-def _checked_groups(
-    graph: KnowledgeGraph, class_names: Sequence[str], groups: Sequence[str]
-) -> tuple[str, ...]:
-    if isinstance(groups, str):
-        raise InputError(f"`coarse_labels` must be a list of names; got {groups!r}.")
-    if groups:
-        classes = graph.indices(class_names)
-        is_group = graph.ancestry()[classes].any(axis=0)
-        is_group[classes] = False
-        for name in groups:
-            if name not in graph or not is_group[graph.index(name)]:
-                known = listed([graph.names[node] for node in np.flatnonzero(is_group)]) or "none"
-                raise InputError(
-                    f"`coarse_labels` has {name!r}, but the groups above the classes are: {known}."
-                )
-    return tuple(groups)
-
-
-def sibling_groups(graph: KnowledgeGraph, class_names: Sequence[str]) -> list[int] | None:
-    """For each class, a number that it shares with the classes of the same first parent. None if none do."""
-    names, parents, numbers = graph.names, graph.parents, dict[str, int]()
-    classes = [names[node] for node in graph.indices(class_names)]
-    groups = [numbers.setdefault(parents.get(name, (name,))[0], len(numbers)) for name in classes]
-    return groups if 1 < len(numbers) < len(groups) else None
-
-
-def supervise(
-    model: keras.Model,
-    class_names: Sequence[str] | None = None,
-    *,
-    coarse_labels: Sequence[str] = (),
-    preprocessing: Preprocessing | None = None,
-) -> SGRModel:
-    """Your own functional model, with vote and presence supervision in `fit`.
-
-    Args:
-        model: it may end in logits, a softmax or one sigmoid channel, and may have several outputs.
-        class_names: what each label id means. By default, the classes of the layer's graph.
-        coarse_labels: groups of the graph that labels may name too. Their ids follow the classes'.
-        preprocessing: how prediction and export bring a photo to the model. By default it is stretched
-            to the model's input size, if there is one.
-
-    Returns:
-        A model that shares the weights and has the same outputs. Compile it before `fit`.
-    """
-    layers = graph_layers(model)
-    if not layers:
-        raise InputError(f"{model.name} has no SGR layer to supervise.")
-    if not getattr(model, "outputs", None):
-        raise InputError(f"{model.name} must be a functional or built Sequential model.")
-    names = list(class_names or layers[0].graph.classes)
-    for graph in (layer.graph for layer in layers):
-        voted = set(graph.indices(graph.classes))
-        if groups := [name for name in names if graph.index(name) not in voted]:
-            raise InputError(
-                f"{groups} are not classes of the layer's graph. Use graph.subgraph(class_names)."
-            )
-    if model.outputs[main_output(model, [len(names)])].shape[-1] == 1 and len(names) != 2:
-        raise InputError(
-            f"One output channel tells two classes apart, but the classes are {listed(names)}. "
-            f'Put both in the graph, and write class_names=["background", "{names[-1]}"].'
-        )
-    inputs = model.inputs[0] if len(model.inputs) == 1 else model.inputs
-    outputs = model.outputs[0] if len(model.outputs) == 1 else model.output
-    return SGRModel(
-        inputs,
-        outputs,
-        model.name,
-        graph=layers[0].graph,
-        class_names=names,
-        coarse_labels=coarse_labels,
-        preprocessing=for_input(model.inputs[0], Preprocessing.of(preprocessing)),
-    )
-
-
-def load_model(path: PathLike) -> keras.Model:
-    """Opens a `.keras` file, uncompiled and without running any code from it."""
-    if not Path(path).is_file():
-        raise InputError(f"There is no model file at {path}.")
-    if not zipfile.is_zipfile(path):
-        raise InputError(f"{path} is not a .keras model, or is cut off.")
-    try:
-        return keras.saving.load_model(Path(path).absolute(), compile=False, safe_mode=True)
-    except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile) as error:
-        # Keras prints the model's whole config first and the cause last.
-        raise InputError(f"Cannot open {path}: {str(error).strip().splitlines()[-1][:300]}") from error

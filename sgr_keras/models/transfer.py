@@ -2,20 +2,30 @@
 
 import keras
 import numpy as np
+from scipy import sparse
 
 from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
+from sgr_keras.graph.names import NameIndex
+from sgr_keras.internals import child_layers, own_weights
 from sgr_keras.layers.base import GraphLayer
 from sgr_keras.models.model import SGRModel
 
 _SIMILAR_WORDS = 3
+# An added class starts this far below its kin's logit, so that it takes no pixel before it has learned.
+_HANDICAP = 2.0
 
 
 def transfer_weights(source: keras.Model, target: SGRModel) -> str:
     """Copies into `target` every weight of `source` that fits, and returns a sentence on what it did.
 
     Weights that belong to a node or class are matched by name. A new node starts from the known nodes
-    nearest to it in the graph, or else from those with the most similar word vectors.
+    nearest to it in the graph, or else from those with the most similar word vectors. A model that only
+    gains classes starts with nearly the answers that it had.
+
+    Args:
+        source: a trained model from `build_segmenter` or `build_classifier`.
+        target: one with the same backbone, for any classes.
     """
     if not isinstance(source, SGRModel) or "backbone" not in [layer.name for layer in source.layers]:
         raise InputError(
@@ -34,6 +44,8 @@ def transfer_weights(source: keras.Model, target: SGRModel) -> str:
         value = old.numpy()
         if names and old_names:
             value = _blend(target.graph, names, old_names) @ value
+            if path.endswith(("/logits/bias", "/vote_bias")):
+                value[_newcomers(names, old_names)] -= _HANDICAP
         if value.shape == weight.shape:
             weight.assign(value)
             copied += 1
@@ -47,30 +59,46 @@ def transfer_weights(source: keras.Model, target: SGRModel) -> str:
 def _head_weights(layer: keras.Layer, path: str = "") -> dict[str, tuple[keras.Variable, list[str] | None]]:
     """Each weight by its path below the head, with the names of its rows if they are nodes."""
     row_names = layer.row_names if isinstance(layer, GraphLayer) else {}
-    own = [*layer._trainable_variables, *layer._non_trainable_variables]
-    found = {f"{path}/{weight.name}": (weight, row_names.get(weight.name)) for weight in own}
-    for sublayer in layer._flatten_layers(include_self=False, recursive=False):
+    found = {f"{path}/{weight.name}": (weight, row_names.get(weight.name)) for weight in own_weights(layer)}
+    for sublayer in child_layers(layer):
         found |= _head_weights(sublayer, f"{path}/{sublayer.name}")
     return found
 
 
-def _blend(graph: KnowledgeGraph, names: list[str], old_names: list[str]) -> np.ndarray:
+def _blend(graph: KnowledgeGraph, names: list[str], old_names: list[str]) -> sparse.csr_array:
     """New names × old names: how much of each old row a new row starts with. Each row sums to 1."""
-    known = np.zeros((len(graph), len(old_names)))
+    known = sparse.lil_array((len(graph), len(old_names)), dtype="float32")
     for column, name in enumerate(old_names):
         if name in graph:
             known[graph.index(name), column] = 1
-    shares = known.copy()
-    ancestry = graph.ancestry().astype(float)
+    known, nodes = known.tocsr(), np.array(graph.indices(names))
+    shares = known[nodes].tolil()
+    is_new = shares.sum(axis=1) == 0
+    if is_new.any():
+        shares[is_new] = _kin(graph, nodes[is_new], known)
+    return sparse.diags_array(1 / shares.sum(axis=1)) @ shares.tocsr()
+
+
+def _kin(graph: KnowledgeGraph, nodes: np.ndarray, known: sparse.csr_array) -> np.ndarray:
+    """For each of these nodes, weights on the old rows nearest to it. `known` is nodes × old rows."""
+    ancestry, links = sparse.csr_array(graph.ancestry()), sparse.csr_array(graph.adjacency)
+    links = links.maximum(links.T)
     # Closest kin first: ancestors and descendants, then neighbours, then their neighbours.
-    links = np.maximum(graph.adjacency, graph.adjacency.T)
-    candidates = [(ancestry + ancestry.T) @ known, links @ known, links @ (links @ known)]
-    if graph.embeddings is not None and known.any():
+    steps = ((ancestry + ancestry.T).tocsr()[nodes], links[nodes], links[nodes] @ links)
+    candidates = [(step @ known).toarray() for step in steps]
+    if graph.embeddings is not None and known.nnz:
         unit = graph.embeddings / (np.linalg.norm(graph.embeddings, axis=1, keepdims=True) + 1e-9)
-        likeness = np.exp(unit @ unit.T) @ known
-        threshold = np.sort(likeness, axis=1)[:, -min(_SIMILAR_WORDS, len(old_names)), None]
+        likeness = np.exp(unit[nodes] @ unit.T) @ known
+        threshold = np.sort(likeness, axis=1)[:, -min(_SIMILAR_WORDS, known.shape[1]), None]
         candidates.append(likeness * (likeness >= threshold))
-    for candidate in [*candidates, np.ones_like(known)]:
-        unfilled = ~shares.any(axis=1)
-        shares[unfilled] = candidate[unfilled]
-    return (shares / shares.sum(axis=1, keepdims=True))[graph.indices(names)]
+    shares = np.ones_like(candidates[0])
+    for candidate in reversed(candidates):
+        shares = np.where(candidate.any(axis=1, keepdims=True), candidate, shares)
+    return shares
+
+
+def _newcomers(names: list[str], old_names: list[str]) -> np.ndarray:
+    """Which of `names` were added, if all the old ones are still there. Otherwise none."""
+    old = NameIndex(old_names)
+    is_new = np.array([old.find(name) is None for name in names])
+    return is_new & (np.count_nonzero(~is_new) == len(old_names))

@@ -145,3 +145,21 @@ def test_transfer_matches_by_name_and_starts_new_nodes_from_their_kin():
 def test_mistakes_are_named(options, message):
     with pytest.raises(sgr.InputError, match=message):
         build_segmenter(GRAPH, **options)
+
+
+def test_a_class_needs_a_rival():
+    with pytest.raises(sgr.InputError, match="two classes or more"):
+        build_classifier(GRAPH, class_names=["red"], backbone=backbone())
+
+
+def test_a_model_that_gains_a_class_keeps_its_answers():
+    # The new class comes first and has one sibling, so a plain copy of that one would win every tie.
+    graphs = [{"warm": ["red", "yellow"], "cold": cold} for cold in (["blue"], ["blue", "teal"])]
+    old, new = (sgr.graph.from_hierarchy(graph) for graph in graphs)
+    source = build_segmenter(old, backbone=backbone(), width=16)
+    target = build_segmenter(new, class_names=["teal", *old.classes], backbone=backbone(), width=16)
+    source.head.get_layer("logits").bias.assign([[0.0], [0.0], [0.1]])
+    transfer_weights(source, target)
+    before, after = np.asarray(source(PHOTOS)), np.asarray(target(PHOTOS))
+    np.testing.assert_allclose(after[..., 1:], before, atol=0.02)
+    np.testing.assert_allclose(after[..., 0], before[..., 2] - 2, atol=0.02)
