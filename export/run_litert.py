@@ -1,34 +1,30 @@
-"""Runs an exported .tflite file on a photo. Needs only ai-edge-litert, numpy and pillow.
+"""Runs an exported .tflite file on a photo. Needs only ai-edge-litert, numpy, pillow and photos.py.
 
-python run_litert.py model.tflite photo.jpg
+python run_litert.py model.tflite photo.jpg [mask.png]
 """
 
 import sys
-import zipfile
 
 import numpy as np
+import photos
 from ai_edge_litert.interpreter import Interpreter
-from PIL import Image, ImageOps
 
-model_path, photo_path = sys.argv[1:]
-labels = zipfile.ZipFile(model_path).read("labels.txt").decode().splitlines()
+model_path, photo_path, *mask_path = sys.argv[1:]
+description = photos.packed_description(model_path)
 interpreter = Interpreter(model_path, num_threads=2)
 interpreter.allocate_tensors()
 source, result = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
 
-photo = ImageOps.exif_transpose(Image.open(photo_path)).convert("RGB")
-_, height, width, _ = source["shape"]
-pixels = np.asarray(photo.resize((width, height), Image.Resampling.BILINEAR), source["dtype"])
-interpreter.set_tensor(source["index"], pixels[None])  # RGB in 0-255: the model normalises inside.
-interpreter.invoke()
-output = interpreter.get_tensor(result["index"])[0]
 
-if output.ndim == 3:  # A segmenter's scores. Enlarging them before the argmax gives smooth edges.
-    planes = [
-        Image.fromarray(plane).resize(photo.size, Image.Resampling.BILINEAR)
-        for plane in output.transpose(2, 0, 1)
-    ]
-    output = np.stack(planes, axis=-1)
-classes = output if result["name"] == "classes" else output.argmax(-1)
-for index, count in zip(*np.unique(classes, return_counts=True), strict=True):
-    print(f"{labels[index]}\t{count / classes.size:.1%}")
+def run(pixels):
+    # In 0-255: the model normalises inside.
+    interpreter.set_tensor(source["index"], pixels[None].astype(source["dtype"]))
+    interpreter.invoke()
+    output = interpreter.get_tensor(result["index"])[0]
+    if result["name"] == "classes":
+        return output[..., None] == np.arange(len(description["class_names"]))
+    return photos.as_logits(output) if result["name"] == "probabilities" else output
+
+
+photo = photos.read_photo(photo_path, description)
+photos.show(photos.answer(photo, description, run), description, *mask_path)

@@ -7,9 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sgr_keras.cli.export import load_keras
-from sgr_keras.console import native_logs_hidden, out
-from sgr_keras.errors import InputError
+from sgr_keras.console import out
 from sgr_keras.sizes import parse_size
 
 SHOWN_ROWS = 10
@@ -23,32 +21,14 @@ def benchmark(
     as_json: Annotated[bool, Option("--json", help="Print every op, as JSON.")] = False,
 ) -> None:
     """Time a model on this machine, one photo at a time. A Keras model is timed as a float32 TFLite file."""
-    from sgr_keras.export import profile
-    from sgr_keras.inference import locate_model
+    from sgr_keras.export import benchmark as time_model
 
-    path, photo_size = locate_model(model), None if size is None else parse_size(size, "--size")
-    if path.is_dir():
-        with native_logs_hidden():
-            result = profile.profile_savedmodel(path, photo_size, threads, runs)
-    else:
-        result = profile.profile_tflite(_tflite_content(path, photo_size), threads, runs)
+    photo_size = None if size is None else parse_size(size, "--size")
+    result = time_model(model, threads=threads, runs=runs, size=photo_size)
     if as_json:
         out.print(json.dumps(result, indent=2))
     else:
         _print(result)
-
-
-def _tflite_content(path: Path, size: tuple[int, int] | None) -> bytes:
-    if path.suffix.lower() == ".tflite":
-        if size:
-            raise InputError("A .tflite file has one photo size. Export it again to time another.")
-        return path.read_bytes()
-    network = load_keras(path)
-
-    from sgr_keras.export.convert import to_flat_model
-    from sgr_keras.export.report import required_size
-
-    return to_flat_model(network, required_size(network, size), "scores").to_bytes()
 
 
 def _print(result: dict[str, Any]) -> None:

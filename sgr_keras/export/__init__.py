@@ -6,6 +6,8 @@ from sgr_keras import lazy
 from sgr_keras.inference.runners import SavedModel, TFLiteModel
 
 if TYPE_CHECKING:
+    from sgr_keras.export.any_format import export_model
+    from sgr_keras.export.benchmarking import benchmark
     from sgr_keras.export.check import ExportRefused
     from sgr_keras.export.gpu import gpu_problems
     from sgr_keras.export.report import ExportReport
@@ -17,6 +19,8 @@ __all__ = [
     "ExportReport",
     "SavedModel",
     "TFLiteModel",
+    "benchmark",
+    "export_model",
     "export_savedmodel",
     "export_tflite",
     "gpu_problems",
@@ -26,6 +30,8 @@ __getattr__ = lazy.exports(
     {
         "ExportRefused": "check",
         "ExportReport": "report",
+        "benchmark": "benchmarking",
+        "export_model": "any_format",
         "export_savedmodel": "savedmodel",
         "export_tflite": "tflite",
         "gpu_problems": "gpu",

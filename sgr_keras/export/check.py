@@ -1,23 +1,34 @@
 """Runs an exported model beside Keras on the same photos, and refuses it if it strays too far."""
 
+import itertools
 import math
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
-from PIL import Image, ImageDraw
+from scipy.optimize import linear_sum_assignment
 
 from sgr_keras.errors import InputError
-from sgr_keras.export.convert import Size, in_float32, infer
+from sgr_keras.export.convert import in_float32, infer
+from sgr_keras.export.description import Stored
 from sgr_keras.export.options import BOUNDS
-from sgr_keras.metrics import ConfusionMatrix
+from sgr_keras.export.photos import CheckPhotos
+from sgr_keras.export.profile import time_ms
+from sgr_keras.inference.predictor import Predictor
+from sgr_keras.preprocessing import Tile, stitch
+from sgr_keras.preprocessing.scores import regrouped, resize_scores, upsampled_argmax
+from sgr_keras.tasks import Task
+from sgr_keras.tasks.labels import Terms
+from sgr_keras.tasks.scorer import Scorer
 
-Sample = tuple[np.ndarray, Any]  # A photo, and its mask, its class id or None.
-GENERATED_PHOTOS = 4
+# A GPU multiplies in TF32, whose own error is above the bound for a float32 export.
+EXACT_DEVICE = "/CPU:0"
+_TIMED_RUNS = 3
+_FAR_BETTER = 0.2  # In the share of answers that are right.
+Logits = Callable[[np.ndarray], np.ndarray]
 
 
 class ExportRefused(InputError):
@@ -25,28 +36,31 @@ class ExportRefused(InputError):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Check:
     """How an exported model's answers compare with those of Keras. Shares are fractions."""
 
     photos: int
     generated: bool  # No photos were given, so drawn ones were used.
-    agreement: float  # The share of pixels or photos given the same class.
+    unit: str  # What gets an answer: "pixels" or "images".
+    answers: int  # How many of those were compared.
+    agreement: float  # The share of them that were given the same class.
     score_error: float | None  # Relative, in the L2 norm. None for a class map, which has no scores.
-    metric: str  # "mIoU" or "accuracy"
-    keras_score: float | None  # None without labels.
+    metric: str  # "mIoU" or "Top-1"
+    keras_score: float | None  # None without labels, as are the next two.
     exported_score: float | None
-    latency_ms: float  # The median, a photo.
+    drop: float | None  # The first less the second, over the classes that both count.
+    latency_ms: float  # The median, for one input.
 
     def enforce(self, quantize: str, max_drop: float | None) -> None:
         bounds = BOUNDS[quantize]
-        if self.keras_score is None or self.exported_score is None:
+        if self.drop is None:
             lost, limit = 100 * (1 - self.agreement), bounds.disagreement
             fault = f"it disagrees with Keras on {lost:.2f}% of its answers"
         else:
-            lost, limit = 100 * (self.keras_score - self.exported_score), bounds.drop
+            lost, limit = 100 * self.drop, bounds.drop
             fault = f"its {self.metric} is {lost:.2f} points under Keras's"
-        if self.metric == "accuracy" and self.photos > 1:
-            limit = max(limit, 100 / self.photos + 1e-9)  # One photo near a tie proves nothing.
+        if self.answers > 1:
+            limit = max(limit, 100 / self.answers + 1e-9)  # One answer near a tie proves nothing.
         limit = limit if max_drop is None else max_drop
         if self.score_error is not None and not self.score_error <= bounds.score_error:
             fault, limit = f"its scores have a relative error of {self.score_error:.3g}", bounds.score_error
@@ -60,91 +74,113 @@ class Comparison:
         )
 
 
-def compare(
-    model: keras.Model,
-    exported: Callable[[np.ndarray], np.ndarray],
-    size: Size,
-    samples: Iterable[Sample] | None,
-    description: dict[str, Any],
-) -> Comparison:
-    """`exported` maps a batch to logits. The reference is the whole of `model`, in float32."""
-    with in_float32(model):
-        traced = tf.function(lambda photo: infer(model, photo), autograph=False)
-        reference = traced.get_concrete_function(tf.TensorSpec((1, *size, 3)))
-    matrices = [ConfusionMatrix(description["class_names"]) for _ in range(2)]
-    output = description["export"]["output"]
-    error = spread = 0.0
-    agreements, seconds = [], []
-    for photo, label in generated_samples(size) if samples is None else samples:
-        batch = fitted(photo, size)[None]
-        expected = reference(tf.constant(batch)).numpy()[0]
-        if not np.isfinite(expected).all():
+class _Runner(NamedTuple):
+    """What a Predictor needs. Both models get one description, so that they are given the same inputs."""
+
+    logits: Logits
+    description: Stored
+
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        return self.logits(batch)
+
+
+def _reference(network: keras.Model, shape: tuple[int, ...]) -> Logits:
+    def on_cpu(photo: tf.Tensor) -> tf.Tensor:
+        with tf.device(EXACT_DEVICE):
+            return infer(network, photo)
+
+    with in_float32(network):
+        traced = tf.function(on_cpu, autograph=False).get_concrete_function(tf.TensorSpec((1, *shape)))
+
+    def run(batch: np.ndarray) -> np.ndarray:
+        logits = np.concatenate([traced(tf.constant(photo[None])) for photo in batch])
+        if not np.isfinite(logits).all():
             raise InputError("The Keras model itself gives NaN or infinity, so there is nothing to export.")
-        start = time.perf_counter()
-        actual = exported(batch)[0]
-        seconds.append(time.perf_counter() - start)
-        if output in ("full-scores", "classes"):
-            expected = _resized(expected, size)
-        actual = _resized(actual, expected.shape[:2])
-        agreements.append(np.mean(expected.argmax(-1) == actual.argmax(-1)))
-        # Adding one number to all classes changes no answer, so that part is left out.
-        error += _variation(actual - expected)
-        spread += _variation(expected)
+        return logits
+
+    return run
+
+
+@dataclass
+class _Differences:
+    """Sums over all inputs, of how the two models' scores and answers differ."""
+
+    task: Task
+    error: float = 0.0
+    spread: float = 0.0
+    agreed: int = 0
+    answers: int = 0
+
+    def add(self, tile: Tile, expected: np.ndarray, actual: np.ndarray) -> None:
+        # Adding one number to all classes changes no answer, so only the variance among them counts.
+        self.error += float((actual - expected).var(-1).sum(dtype=np.float64))
+        self.spread += float(expected.var(-1).sum(dtype=np.float64))
+        size = self.task.map_size(tile.shown)
+        same = upsampled_argmax(expected, size, tile.extent) == upsampled_argmax(actual, size, tile.extent)
+        self.agreed += int(same.sum())
+        self.answers += same.size
+
+
+def compare(network: keras.Model, exported: Logits, stored: Stored, photos: CheckPhotos) -> Check:
+    """Runs both as `sgr predict` would, and scores both as `sgr evaluate` would. `stored` has a size."""
+    shape = (*stored["input_size"], stored["channels"])
+    predictors = [Predictor(_Runner(logits, stored)) for logits in (_reference(network, shape), exported)]
+    task, terms = predictors[0].task, photos.terms
+    scorers = [Scorer(task.name, terms.names if terms else stored["class_names"]) for _ in predictors]
+    differences, count = _Differences(task), 0
+    for photo, label in photos.examples:
+        count += 1
+        tiles, answers = predictors[0].tiles(photo), []
+        maps = [predictor.score_maps(zip(itertools.repeat(photo), tiles)) for predictor in predictors]
+        for tile, expected, actual in zip(tiles, *maps, strict=True):
+            expected = resize_scores(expected, actual.shape[:2])  # The export may enlarge its scores.
+            differences.add(tile, expected, actual)
+            if label is not None:
+                answers.append([_answer(task, tile, scores, terms) for scores in (expected, actual)])
         if label is not None:
-            for matrix, scores in zip(matrices, (expected, actual), strict=True):
-                matrix.update(label, _resized(scores, np.shape(label)).argmax(-1))
-    if not seconds:
+            for scorer, parts in zip(scorers, zip(*answers, strict=True), strict=True):
+                scorer.confusion.update(label, stitch(tiles, parts).reshape(np.shape(label)))
+    if not count:
         raise InputError("`samples` holds no photo to check the export on.")
-    segments = description["task"] == "segmentation"
-    keras_score, exported_score = (_headline(matrix, segments) for matrix in matrices)
-    return Comparison(
-        photos=len(seconds),
-        generated=samples is None,
-        agreement=float(np.mean(agreements)),
-        score_error=None if output == "classes" else math.sqrt(error / max(spread, 1e-30)),
-        metric="mIoU" if segments else "accuracy",
-        keras_score=keras_score,
-        exported_score=exported_score,
-        latency_ms=1000 * float(np.median(seconds)),
+    labelled = scorers[0].confusion.counts.any()
+    if labelled and photos.names_assumed:
+        _check_class_order(scorers[0])
+    has_scores, grey = stored["export"]["output"] != "classes", np.full((1, *shape), 128, np.float32)
+    return Check(
+        photos=count,
+        generated=photos.generated,
+        unit=task.unit,
+        answers=differences.answers,
+        agreement=differences.agreed / differences.answers,
+        score_error=math.sqrt(differences.error / max(differences.spread, 1e-30)) if has_scores else None,
+        metric=task.headline.label,
+        keras_score=scorers[0].headline if labelled else None,
+        exported_score=scorers[1].headline if labelled else None,
+        drop=_drop(*scorers) if labelled else None,
+        latency_ms=float(np.median(time_ms(lambda: exported(grey), _TIMED_RUNS))),
     )
 
 
-def fitted(photo: np.ndarray, size: Size) -> np.ndarray:
-    """A photo as float32 at `size`, in whole numbers as a camera gives them."""
-    photo = np.asarray(photo, np.float32)
-    if photo.ndim != 3 or photo.shape[-1] != 3:
-        raise InputError(f"Each photo must have shape [height, width, 3]; got {photo.shape}.")
-    return photo if photo.shape[:2] == size else np.rint(tf.image.resize(photo, size, antialias=True))
+def _answer(task: Task, tile: Tile, scores: np.ndarray, terms: Terms | None) -> np.ndarray:
+    scores = regrouped(scores, terms.of_class) if terms else scores
+    return upsampled_argmax(scores, task.map_size(tile.window_size), tile.extent)
 
 
-def generated_samples(size: Size) -> Iterator[Sample]:
-    """Overlapping shapes of all sizes under grain: the "dead leaves" model of a photo's statistics."""
-    random, (height, width) = np.random.default_rng(0), size
-    for _ in range(GENERATED_PHOTOS):
-        picture = Image.new("RGB", (width, height), (128, 128, 128))
-        pen = ImageDraw.Draw(picture)
-        for radius in max(size) * np.geomspace(0.5, 0.01, 120):
-            x, y = random.uniform(0, width), random.uniform(0, height)
-            colour = (random.uniform(20, 235) + random.normal(0, 25, 3)).clip(0, 255).astype(int)
-            shape = pen.ellipse if random.random() < 0.5 else pen.rectangle
-            shape((x - radius, y - radius, x + radius, y + radius), tuple(colour))
-        yield np.rint(np.asarray(picture) + random.normal(0, 3, (height, width, 3))).clip(0, 255), None
+def _drop(reference: Scorer, exported: Scorer) -> float:
+    """One stray pixel of a class that the labels lack adds a zero to a mean IoU. That is no loss."""
+    before, after = (scorer.result()[scorer.task.by_class[0].key] for scorer in (reference, exported))
+    if all((before[name] is None) == (after[name] is None) for name in before):
+        return reference.headline - exported.headline
+    counted = [name for name in before if before[name] is not None and after[name] is not None]
+    return float(np.mean([before[name] - after[name] for name in counted]))
 
 
-def _resized(scores: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    if scores.ndim == 1 or len(size) != 2 or scores.shape[:2] == size:
-        return scores
-    return tf.image.resize(scores, size).numpy()
-
-
-def _variation(scores: np.ndarray) -> float:
-    return float(scores.var(-1).sum(dtype=np.float64))
-
-
-def _headline(matrix: ConfusionMatrix, segments: bool) -> float | None:
-    """mIoU is over the labels' classes, so that both models are averaged over the same ones."""
-    labelled = matrix.counts.sum(1) > 0
-    if not labelled.any():
-        return None
-    ious = np.array(list(matrix.per_class_iou.values()), float)
-    return float(ious[labelled].mean()) if segments else matrix.pixel_accuracy
+def _check_class_order(scorer: Scorer) -> None:
+    """Refuses to name a model's outputs after the data's classes if another order fits far better."""
+    counts = scorer.confusion.counts
+    best = counts[linear_sum_assignment(counts, maximize=True)].sum()
+    if best - counts.trace() > _FAR_BETTER * counts.sum():
+        raise ExportRefused(
+            "The export was not written: the model names no classes, and its answers do not follow the "
+            "data's order. List the data's classes in the model's order, or give `class_names` in Python."
+        )

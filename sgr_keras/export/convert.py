@@ -4,7 +4,6 @@ import io
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -14,12 +13,12 @@ from sgr_keras.console import native_logs_hidden
 from sgr_keras.errors import InputError
 from sgr_keras.export import rewrites
 from sgr_keras.export.flatbuffer import FlatModel
-from sgr_keras.models import SGRModel
+from sgr_keras.models.description import logits_model
+from sgr_keras.preprocessing import Size
 
-Size = tuple[int, int]
 
-
-def check_exportable(model: keras.Model) -> None:
+def logits_network(model: keras.Model) -> keras.Model:
+    """The part of `model` that is exported: from photos to class logits, which may be coarser than they."""
     if keras.backend.backend() != "tensorflow":
         raise InputError("Export needs Keras's TensorFlow backend. Save the model, and run `sgr export`.")
     inputs, outputs = getattr(model, "inputs", None), getattr(model, "outputs", None)
@@ -28,14 +27,12 @@ def check_exportable(model: keras.Model) -> None:
             f"Export needs a functional Keras model; got {type(model).__name__}. Wrap a subclassed one: "
             "photo = keras.Input((height, width, 3)); keras.Model(photo, model(photo))."
         )
-    takes, gives = [x.shape for x in inputs], [y.shape for y in outputs]
-    if len(takes) > 1 or len(takes[0]) != 4 or takes[0][-1] != 3:
-        raise InputError(f"The model must take one batch of RGB photos, [B, H, W, 3]; it takes {takes}.")
-    if len(gives) > 1 or len(gives[0]) not in (2, 4) or (gives[0][-1] or 0) < 2:
+    takes = [x.shape for x in inputs]
+    if len(takes) > 1 or len(takes[0]) != 4 or takes[0][-1] not in (1, 3, 4):
         raise InputError(
-            f"The model must give one score for each of two or more classes, [B, H, W, C] or [B, C]; "
-            f"it gives {gives}."
+            f"The model must take one batch of photos, [B, H, W, C], where C is 1, 3 or 4; it takes {takes}."
         )
+    return logits_model(model)
 
 
 @contextmanager
@@ -52,16 +49,18 @@ def in_float32(model: keras.Model) -> Iterator[None]:
             layer.dtype_policy = policy
 
 
-def infer(model: keras.Model, photos: Any) -> Any:
+def infer(model: keras.Model, photos: tf.Tensor) -> tf.Tensor:
     """The model's one output, however its inputs and outputs are nested."""
-    output = model(keras.tree.pack_sequence_as(model.input, [photos]), training=False)
+    nesting = getattr(model, "input", model.inputs[0])  # A Sequential model has only `inputs`.
+    output = model(keras.tree.pack_sequence_as(nesting, [photos]), training=False)
     return tf.cast(keras.tree.flatten(output)[0], tf.float32)
 
 
-def to_flat_model(model: keras.Model, size: Size, output: str) -> FlatModel:
-    network = model.scores_model() if isinstance(model, SGRModel) else model
+def to_flat_model(network: keras.Model, size: Size, output: str) -> FlatModel:
+    """`network` is from `logits_network`."""
+    spec = tf.TensorSpec((1, *size, network.inputs[0].shape[-1]))
 
-    def serve(photo: Any) -> Any:
+    def serve(photo: tf.Tensor) -> tf.Tensor:
         scores = infer(network, photo)
         if output in ("full-scores", "classes") and len(scores.shape) == 4 and scores.shape[1:3] != size:
             scores = tf.image.resize(scores, size)
@@ -71,7 +70,7 @@ def to_flat_model(model: keras.Model, size: Size, output: str) -> FlatModel:
 
     with in_float32(network):
         try:
-            traced = tf.function(serve, autograph=False).get_concrete_function(tf.TensorSpec((1, *size, 3)))
+            traced = tf.function(serve, autograph=False).get_concrete_function(spec)
         except ValueError as error:
             raise InputError(f"The model does not run at {size[0]}x{size[1]}: {_cause(error)}") from error
     flat = FlatModel(_convert(traced))
@@ -85,7 +84,7 @@ def to_flat_model(model: keras.Model, size: Size, output: str) -> FlatModel:
     return flat
 
 
-def _convert(traced: Any) -> bytes:
+def _convert(traced: "tf.types.experimental.ConcreteFunction") -> bytes:
     with converter_logs_hidden():
         converter = tf.lite.TFLiteConverter.from_concrete_functions([internals.with_constant_weights(traced)])
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]

@@ -8,17 +8,20 @@ import io
 import json
 import zipfile
 import zlib
-from typing import Any
 
 import flatbuffers
 import numpy as np
 
+from sgr_keras.export.description import Stored, preparation
 from sgr_keras.export.flatbuffer import FlatModel
+from sgr_keras.inference.description import Description
 from sgr_keras.inference.runners import DESCRIPTION_FILE
 
 LABELS_FILE = "labels.txt"
+_MOST_CATEGORIES = 255  # The mask has 8 bits, and 255 means "unlabelled".
 _FEATURE, _IMAGE = 1, 2  # ContentProperties
-_RGB, _GRAYSCALE = 1, 2  # ColorSpaceType
+_UNKNOWN, _RGB, _GRAYSCALE = 0, 1, 2  # ColorSpaceType
+_COLOR_SPACES = {1: _GRAYSCALE, 3: _RGB}  # By the number of channels.
 _AXIS_LABELS, _VALUE_LABELS = 2, 3  # AssociatedFileType
 _NORMALIZATION = 1  # ProcessUnitOptions
 _NO_ACTIVATION, _SOFTMAX = 0, 2  # Activation
@@ -42,14 +45,16 @@ _SLOTS = {
 Table = dict[int, "int | str | np.ndarray | Table | list[Table]"]
 
 
-def companion_files(description: dict[str, Any]) -> dict[str, str]:
+def companion_files(description: Stored) -> dict[str, str]:
     labels = "".join(f"{' '.join(name.splitlines())}\n" for name in description["class_names"])
     return {LABELS_FILE: labels, DESCRIPTION_FILE: json.dumps(description)}
 
 
-def with_metadata(model: FlatModel, description: dict[str, Any]) -> bytes:
+def with_metadata(model: FlatModel, description: Stored) -> bytes:
     """The finished file: the model, its metadata, and its companion files in an appended zip archive."""
-    model.set_metadata("TFLITE_METADATA", _finish(_model_table(description), b"M001"))
+    described = Description.from_dict(description)
+    table = _MEDIAPIPE_TASKS[described.task.name](_photo(described), description["export"]["output"])
+    model.set_metadata("TFLITE_METADATA", _finish(table, b"M001"))
     content = model.to_bytes()
     checksum = {"model_bytes": len(content), "model_crc32": zlib.crc32(content)}
     description = description | {"export": description["export"] | checksum}
@@ -60,55 +65,73 @@ def with_metadata(model: FlatModel, description: dict[str, Any]) -> bytes:
     return file.getvalue()
 
 
-def _model_table(description: dict[str, Any]) -> Table:
-    segments, output = description["task"] == "segmentation", description["export"]["output"]
-    labels = _table(
-        "AssociatedFile", name=LABELS_FILE, type=_VALUE_LABELS if output == "classes" else _AXIS_LABELS
-    )
-    content = _image(_GRAYSCALE) if segments else _features()
+def mediapipe_notes(described: Description) -> list[str]:
+    """Where MediaPipe's own handling of a photo or a mask would give a wrong answer."""
+    notes, preprocessing = [], described.preprocessing
+    if preprocessing.window or preprocessing.fit == "pad":
+        notes.append(
+            "MediaPipe stretches whole photos, so prepare them first, as export/run_mediapipe.py does."
+        )
+    if described.task.label_rank and len(described.class_names) > _MOST_CATEGORIES:
+        notes.append(
+            f"MediaPipe's category mask holds {_MOST_CATEGORIES} classes, and this model has "
+            f"{len(described.class_names)}. Use its confidence masks, as export/run_mediapipe.py does."
+        )
+    return notes
+
+
+def _segmenter(photo: Table, output: str) -> Table:
+    activation = _SOFTMAX if output.endswith("scores") else _NO_ACTIVATION
+    options = _table("ImageSegmenterOptions", activation=activation, min_parser_version="1.0.0")
+    packed = np.frombuffer(_finish(options, b"V001"), np.uint8)
     subgraph = _table(
         "SubGraphMetadata",
-        input_tensor_metadata=[_photo(description)],
-        output_tensor_metadata=[
-            _table("TensorMetadata", name=output, content=content, associated_files=[labels])
-        ],
+        input_tensor_metadata=[photo],
+        output_tensor_metadata=[_result(output, _image(_GRAYSCALE))],
+        custom_metadata=[_table("CustomMetadata", name="SEGMENTER_METADATA", data=packed)],
     )
-    if not segments:
-        return _table(
-            "ModelMetadata", name="ImageClassifier", subgraph_metadata=[subgraph], min_parser_version="1.0.0"
-        )
-    subgraph |= _table("SubGraphMetadata", custom_metadata=[_segmenter_options(output)])
     return _table(
         "ModelMetadata", name="ImageSegmenter", subgraph_metadata=[subgraph], min_parser_version="1.5.0"
     )
 
 
-def _photo(description: dict[str, Any]) -> Table:
+def _classifier(photo: Table, output: str) -> Table:
+    features = _table(
+        "Content", content_properties_type=_FEATURE, content_properties=_table("FeatureProperties")
+    )
+    subgraph = _table(
+        "SubGraphMetadata", input_tensor_metadata=[photo], output_tensor_metadata=[_result(output, features)]
+    )
+    return _table(
+        "ModelMetadata", name="ImageClassifier", subgraph_metadata=[subgraph], min_parser_version="1.0.0"
+    )
+
+
+_MEDIAPIPE_TASKS = {"segmentation": _segmenter, "classification": _classifier}
+
+
+def _photo(described: Description) -> Table:
     # The model normalises inside, so MediaPipe is told to subtract 0 and divide by 1.
     unchanged = _table("NormalizationOptions", mean=np.zeros(1, np.float32), std=np.ones(1, np.float32))
     return _table(
         "TensorMetadata",
         name="photo",
-        description="RGB, 0 to 255",
-        content=_image(_RGB),
+        description=" ".join(["A photo in 0 to 255.", *preparation(described)]),
+        content=_image(_COLOR_SPACES.get(described.channels, _UNKNOWN)),
         process_units=[_table("ProcessUnit", options_type=_NORMALIZATION, options=unchanged)],
     )
+
+
+def _result(output: str, content: Table) -> Table:
+    labels = _table(
+        "AssociatedFile", name=LABELS_FILE, type=_VALUE_LABELS if output == "classes" else _AXIS_LABELS
+    )
+    return _table("TensorMetadata", name=output, content=content, associated_files=[labels])
 
 
 def _image(color_space: int) -> Table:
     properties = _table("ImageProperties", color_space=color_space)
     return _table("Content", content_properties_type=_IMAGE, content_properties=properties)
-
-
-def _features() -> Table:
-    return _table("Content", content_properties_type=_FEATURE, content_properties=_table("FeatureProperties"))
-
-
-def _segmenter_options(output: str) -> Table:
-    activation = _SOFTMAX if output.endswith("scores") else _NO_ACTIVATION
-    options = _table("ImageSegmenterOptions", activation=activation, min_parser_version="1.0.0")
-    packed = np.frombuffer(_finish(options, b"V001"), np.uint8)
-    return _table("CustomMetadata", name="SEGMENTER_METADATA", data=packed)
 
 
 def _table(kind: str, /, **fields: int | str | np.ndarray | Table | list[Table]) -> Table:

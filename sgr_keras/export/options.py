@@ -1,8 +1,13 @@
 """The kinds of export and how far each may stray from Keras. Light, so that a typo is refused at once."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from sgr_keras.errors import check_choice
+
+Format = Literal["tflite", "savedmodel"]
+Quantize = Literal["none", "float16", "dynamic", "int8"]
+InputType = Literal["float32", "uint8"]
+Output = Literal["scores", "probabilities", "full-scores", "classes"]
 
 
 class Bounds(NamedTuple):
@@ -21,5 +26,5 @@ BOUNDS = {
 
 def check_tflite_options(quantize: str, input_type: str, output: str) -> None:
     check_choice("quantize", quantize, BOUNDS)
-    check_choice("input_type", input_type, ("float32", "uint8"))
-    check_choice("output", output, ("scores", "probabilities", "full-scores", "classes"))
+    check_choice("input_type", input_type, get_args(InputType))
+    check_choice("output", output, get_args(Output))

@@ -15,6 +15,7 @@ from sgr_keras import internals
 from sgr_keras.errors import InputError
 from sgr_keras.export.flatbuffer import FlatModel, Op
 from sgr_keras.inference.runners import SavedModel, litert_errors, start_interpreter
+from sgr_keras.preprocessing import Size
 
 WARM_UP_RUNS = 3
 RUNS_AN_OP = 7
@@ -41,7 +42,7 @@ def profile_tflite(content: bytes, threads: int, runs: int) -> dict[str, Any]:
     }
 
 
-def profile_savedmodel(path: Path, size: tuple[int, int] | None, threads: int, runs: int) -> dict[str, Any]:
+def profile_savedmodel(path: Path, size: Size | None, threads: int, runs: int) -> dict[str, Any]:
     """For a process in which TensorFlow has not run yet, since its threads can be set only then."""
     import tensorflow as tf
 
@@ -51,7 +52,11 @@ def profile_savedmodel(path: Path, size: tuple[int, int] | None, threads: int, r
     model = SavedModel(path)
     if not (size := size or model.description["input_size"]):
         raise InputError("This model names no photo size. Give one: --size 360x480.")
-    photo = np.random.default_rng(0).uniform(0, 255, (1, *size, 3)).astype(np.float32)
+    photo = (
+        np.random.default_rng(0)
+        .uniform(0, 255, (1, *size, model.description.get("channels", 3)))
+        .astype(np.float32)
+    )
     times = time_ms(lambda: model(photo), runs)
     return _summary("TensorFlow", list(photo.shape), threads, times) | {"memory_mb": resident_mb() - before}
 

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import keras
 import tensorflow as tf
 
+from sgr_keras.data import Dataset
 from sgr_keras.errors import InputError
-from sgr_keras.export.check import Sample, compare
-from sgr_keras.export.convert import Size, check_exportable, converter_logs_hidden, in_float32, infer
+from sgr_keras.export.check import EXACT_DEVICE
+from sgr_keras.export.convert import converter_logs_hidden, in_float32, infer
+from sgr_keras.export.encoded import can_serve_encoded, encoded_signature
+from sgr_keras.export.job import Job
 from sgr_keras.export.metadata import LABELS_FILE, companion_files
-from sgr_keras.export.report import ExportReport, exported_description, settle_size
+from sgr_keras.export.photos import Example
+from sgr_keras.export.report import ExportReport
 from sgr_keras.files import PathLike, atomic_path
 from sgr_keras.inference.runners import DESCRIPTION_FILE, EXTRAS_FOLDER, SavedModel
 from sgr_keras.models import SGRModel
+from sgr_keras.preprocessing import Size
 
-UNSIZED_CHECK = (224, 224)  # For a model that names no size.
 _DESCRIBED = f"{EXTRAS_FOLDER}/{DESCRIPTION_FILE}"
 _OUR_FILES = {
     _DESCRIBED,
@@ -33,61 +36,67 @@ def export_savedmodel(
     path: PathLike,
     *,
     size: Size | None = None,
-    samples: Iterable[Sample] | None = None,
+    data: Dataset | PathLike | None = None,
+    samples: Iterable[Example] | None = None,
     max_drop: float | None = None,
     class_names: Sequence[str] | None = None,
 ) -> ExportReport:
-    """Exports `model` to the folder `path`. The arguments are as in `export_tflite`. The signatures are:
+    """Writes a SavedModel. Raises `ExportRefused`, and writes nothing, if it does not match the model.
+
+    Its signatures are:
 
     `serve` and `serving_default`: float32 photos [B, H, W, 3], at any size that the model takes, to logits.
     `serve_scores`: the same, but a built segmenter's logits stay at its decoder's resolution.
-    `serve_encoded`: [B] JPEG, PNG, BMP or GIF files as bytes, resized to `size`, to `scores` and `classes`.
+    `serve_encoded`: [B] JPEG, PNG, BMP or GIF files as bytes, to `scores` and `classes` at `size`.
+
+    Args:
+        model: a functional Keras model that takes photos in 0–255.
+        path: the folder to write.
+        size, data, samples, max_drop, class_names: as in `export_tflite`.
+
+    Returns:
+        The folder's size, and how it compares with the model.
+
+    Example:
+        >>> export_savedmodel(model, "saved", data="photos").check.agreement  # doctest: +SKIP
     """
-    check_exportable(model)
     _check_destination(Path(path))
-    size = settle_size(model, size)
-    description = exported_description(model, size, class_names, "none", "scores")
+    job = Job(model, size, data, class_names)
+    enlarges = isinstance(model, SGRModel) and model.scores_model() is not model
     with atomic_path(path) as draft:
-        with in_float32(model), converter_logs_hidden():
-            _archive(model, size).write_out(str(draft), verbose=False)
+        with in_float32(job.network), converter_logs_hidden():
+            _archive(job, enlarges).write_out(str(draft), verbose=False)
         (draft / EXTRAS_FOLDER).mkdir()
-        for name, text in companion_files(description).items():
+        for name, text in companion_files(job.stored).items():
             (draft / EXTRAS_FOLDER / name).write_text(text, encoding="utf-8")
-        check = compare(model, SavedModel(draft), size or UNSIZED_CHECK, samples, description)
-        check.enforce("none", max_drop)
+        with tf.device(EXACT_DEVICE):
+            check = job.checked(SavedModel(draft, "serve_scores"), samples, max_drop)
     size_bytes = sum(file.stat().st_size for file in Path(path).rglob("*") if file.is_file())
-    return ExportReport(Path(path), size_bytes, size or UNSIZED_CHECK, check)
+    notes = job.notes()
+    if not can_serve_encoded(job.described):
+        notes.append("So there is no `serve_encoded`. Call `serve_scores`, as export/run_savedmodel.py does.")
+    return ExportReport(Path(path), size_bytes, job.checked_size, check, notes)
 
 
-def _archive(model: keras.Model, size: Size | None) -> Any:
-    photos = tf.TensorSpec((None, *model.inputs[0].shape[1:]), tf.float32, "photo")
-    network = model.scores_model() if isinstance(model, SGRModel) else model
-    serve_scores = tf.function(lambda photo: infer(network, photo), input_signature=[photos], autograph=False)
+def _archive(job: Job, enlarges: bool) -> keras.export.ExportArchive:
+    """`enlarges` says that the model's own last step, left out of `job.network`, is a resize."""
+    photos = tf.TensorSpec((None, *job.network.inputs[0].shape[1:]), tf.float32, "photo")
 
     @tf.function(input_signature=[photos], autograph=False)
-    def serve(photo: Any) -> Any:
+    def serve_scores(photo: tf.Tensor) -> tf.Tensor:
+        return infer(job.network, photo)
+
+    @tf.function(input_signature=[photos], autograph=False)
+    def serve(photo: tf.Tensor) -> tf.Tensor:
         scores = serve_scores(photo)
-        if network is model or len(scores.shape) == 2:
-            return scores
-        return tf.image.resize(scores, tf.shape(photo)[1:3])
+        return tf.image.resize(scores, tf.shape(photo)[1:3]) if enlarges and scores.ndim == 4 else scores
 
-    def decode(file: Any) -> Any:
-        photo = tf.cast(tf.io.decode_image(file, channels=3, expand_animations=False), tf.float32)
-        photo.set_shape((None, None, 3))
-        return tf.image.resize(photo, size, antialias=True) if size else photo
-
-    @tf.function(input_signature=[tf.TensorSpec((None,), tf.string, "files")], autograph=False)
-    def serve_encoded(files: Any) -> dict[str, Any]:
-        scores = serve(tf.map_fn(decode, files, fn_output_signature=tf.float32))
-        return {"scores": scores, "classes": tf.argmax(scores, -1, tf.int32)}
-
+    signatures = {"serve": serve, "serve_scores": serve_scores}
+    if can_serve_encoded(job.described):
+        signatures["serve_encoded"] = encoded_signature(serve, job.described)
     archive = keras.export.ExportArchive()
-    archive.track(model)
-    for name, function in (
-        ("serve", serve),
-        ("serve_scores", serve_scores),
-        ("serve_encoded", serve_encoded),
-    ):
+    archive.track(job.network)
+    for name, function in signatures.items():
         function.get_concrete_function()
         archive.add_endpoint(name, function)
     return archive

@@ -16,8 +16,9 @@ from ai_edge_litert.interpreter import Interpreter
 from sgr_keras.console import native_logs_hidden
 from sgr_keras.errors import InputError, check_positive_int
 from sgr_keras.files import PathLike, read_text
+from sgr_keras.inference.description import Description
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 always stretched, and had no checksum.
 DESCRIPTION_FILE = "sgr.json"
 EXTRAS_FOLDER = "assets.extra"  # TensorFlow leaves this folder of a SavedModel to other programs.
 MAX_DESCRIPTION_BYTES = 256 << 20
@@ -106,7 +107,7 @@ class TFLiteModel:
         return self._as_logits(np.concatenate(outputs))
 
     def _as_logits(self, output: np.ndarray) -> np.ndarray:
-        kind = self.description["export"]["output"]
+        kind = self.description["export"].get("output")
         if kind == "classes":
             ids = np.arange(len(self.description["class_names"]))
             return (output[..., None] == ids) * np.float32(CLASS_MAP_MARGIN)
@@ -157,7 +158,9 @@ def _parse_description(text: str | bytes, path: PathLike) -> dict[str, Any]:
     try:
         description = json.loads(text)
         newer = description["export"]["version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError, RecursionError):
+        if not newer:
+            Description.from_dict(description)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise InputError(f"The description inside {path} is damaged. Export the model again.") from None
     if newer:
         raise InputError(f"{path} was written by a newer sgr-keras. Upgrade to read it.")

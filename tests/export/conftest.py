@@ -94,6 +94,31 @@ def files(tmp_path_factory, segmenter, scenes, samples):
 
 
 @pytest.fixture(scope="package")
+def framed(segmenter):
+    """Gives the segmenter with other preprocessing."""
+
+    def build(**preprocessing):
+        config = segmenter.get_config()
+        model = type(segmenter).from_config(
+            config | {"preprocessing": config["preprocessing"] | preprocessing}
+        )
+        model.set_weights(segmenter.get_weights())
+        return model
+
+    return build
+
+
+@pytest.fixture(scope="package")
+def framed_files(files, framed, samples):
+    """Adds `padded.tflite` and `tiled.tflite` to `files`. Returns their reports."""
+    export = sgr.export.export_tflite
+    return {
+        "padded": export(framed(fit="pad"), files / "padded.tflite", samples=samples),
+        "tiled": export(framed(fit="pad", window=(64, 96)), files / "tiled.tflite", output="full-scores"),
+    }
+
+
+@pytest.fixture(scope="package")
 def saved_model(files, segmenter, samples):
     return sgr.export.export_savedmodel(segmenter, files / "saved", samples=samples).path
 

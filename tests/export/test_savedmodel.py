@@ -1,12 +1,15 @@
+import io
 import shutil
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image, ImageOps
 
 import sgr_keras as sgr
 from sgr_keras.export import SavedModel, export_savedmodel
+from sgr_keras.inference.loading import open_runner
 
 
 def test_any_batch_and_size(saved_model, segmenter):
@@ -20,7 +23,7 @@ def test_any_batch_and_size(saved_model, segmenter):
 
 def test_prediction_reads_the_scores_before_they_are_enlarged(saved_model, segmenter, scenes):
     photos = scenes[0][:2].astype("float32")
-    scores = sgr.inference.load_predictor(saved_model).scores(photos)
+    scores = open_runner(saved_model).logits(photos)
     assert scores.shape == (2, 16, 24, 3)
     np.testing.assert_allclose(scores, segmenter.scores_model()(photos), atol=1e-3)
 
@@ -32,6 +35,28 @@ def test_encoded_photos_of_different_sizes(saved_model, segmenter, scenes):
     np.testing.assert_allclose(result["scores"][:1], segmenter(photo[None].astype("float32")), atol=1e-3)
     assert np.mean(result["classes"][1] == scenes[1][-1]) > 0.9
     assert "serving_default" in loaded.signatures
+
+
+@pytest.mark.parametrize("byte_order", ["<", ">"])
+def test_encoded_photos_are_turned_upright(saved_model, scenes, byte_order):
+    files, upright = [], []
+    for orientation in range(1, 9):
+        exif, file = Image.Exif(), io.BytesIO()
+        exif.endian, exif[0x0112] = byte_order, orientation
+        Image.fromarray(scenes[0][-1]).save(file, "PNG", exif=exif)
+        files.append(file.getvalue())
+        upright.append(tf.io.encode_png(np.asarray(ImageOps.exif_transpose(Image.open(file)))))
+    loaded = tf.saved_model.load(str(saved_model))
+    scores = loaded.serve_encoded(files)["scores"]
+    np.testing.assert_allclose(scores, loaded.serve_encoded(upright)["scores"], atol=1e-4)
+
+
+def test_encoded_photos_are_padded_as_in_prediction(framed, scenes, tmp_path):
+    path, photo = export_savedmodel(framed(fit="pad"), tmp_path / "saved").path, scenes[0][-1][:, 8:32]
+    loaded = tf.saved_model.load(str(path))
+    classes = loaded.serve_encoded([tf.io.encode_png(photo)])["classes"][0]
+    expected = sgr.inference.load_predictor(path).predict(photo).ids
+    assert np.mean(classes == expected.repeat(2, 1)) > 0.97
 
 
 def test_only_an_earlier_export_is_replaced(own_model, tmp_path):

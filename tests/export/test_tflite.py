@@ -104,7 +104,7 @@ def test_classifier_probabilities(own_model, scenes, tmp_path, invoke):
         model, tmp_path / "m.tflite", output="probabilities", samples=zip(photos, labels, strict=True)
     )
     assert (report.check.metric, report.check.keras_score, report.check.exported_score) == (
-        "accuracy",
+        "Top-1",
         0.75,
         0.75,
     )
@@ -153,6 +153,7 @@ def test_int8_calibrated_on_the_wrong_photos_leaves_no_file(segmenter, samples, 
         ({"quantize": "int4"}, "must be one of"),
         ({"quantize": "int8"}, "needs training photos"),
         ({"quantize": "int8", "calibration": [np.zeros((8, 8))]}, "height, width, 3"),
+        ({"samples": [(np.full((8, 8, 3), 0.5), None)]}, "0–255"),
         ({"size": (16, 16)}, "takes only photos"),
         ({"size": 16}, "height, width"),
         ({"class_names": ["one"]}, "scores 3 classes"),
@@ -167,8 +168,8 @@ def test_models_that_cannot_be_exported(own_model, tmp_path):
     path, photo = tmp_path / "m.tflite", keras.Input((8, 8, 3))
     with pytest.raises(sgr.InputError, match="names none"):
         export_tflite(own_model(size=(None, None)), path)
-    with pytest.raises(sgr.InputError, match="one score for each"):
-        export_tflite(keras.Model(photo, [photo + 1, photo + 2]), path)
+    with pytest.raises(sgr.InputError, match="1, 3 or 4"):
+        export_tflite(keras.Sequential([keras.Input((8, 8, 2)), keras.layers.Dense(3)]), path)
     with pytest.raises(sgr.InputError, match=r"builtin ops.*Bessel"):
         export_tflite(keras.Model(photo, keras.layers.Lambda(tf.math.bessel_i0)(photo)), path)
     with pytest.raises(sgr.InputError, match="NaN"):
@@ -204,7 +205,7 @@ def test_runner_names_what_is_wrong(files, tmp_path):
             TFLiteModel(path)
     path.write_bytes(FlatModel(content).to_bytes())
     with zipfile.ZipFile(path, "a") as archive:
-        archive.writestr("sgr.json", json.dumps({"export": {"version": 2}}))
+        archive.writestr("sgr.json", json.dumps({"export": {"version": 99}}))
     with pytest.raises(sgr.InputError, match="newer"):
         TFLiteModel(path)
     with pytest.raises(sgr.InputError, match="32, 48, 3"):
