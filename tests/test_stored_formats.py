@@ -36,6 +36,14 @@ def test_version_1_models_give_the_masks_that_they_gave(name):
     np.testing.assert_array_equal(prediction.ids, expected["logits"][0].argmax(-1))
 
 
+@each_version_of("exported.npz")
+@pytest.mark.parametrize("name", ["model.tflite", "saved"])
+def test_exports_that_pad_and_tile_give_the_masks_that_they_gave(stored, name):
+    expected = np.load(stored / "exported.npz")
+    prediction = sgr.inference.load_predictor(stored / name).predict(expected["photo"])
+    np.testing.assert_array_equal(prediction.ids, expected["mask"])
+
+
 @each_version_of("run")
 def test_the_graph_is_whole(stored):
     graph = sgr.KnowledgeGraph.load(stored / "run/graph.json")
