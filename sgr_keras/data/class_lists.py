@@ -1,6 +1,5 @@
 """Class lists and colour tables, in the forms that people and labelling tools write them."""
 
-import csv
 import json
 import re
 import unicodedata
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from sgr_keras.data.dataset import check_class_count
 from sgr_keras.errors import InputError
 from sgr_keras.files import read_text
+from sgr_keras.tables import column_key, under_header
 
 MAX_VALUE = 65535
 _MAX_BYTES = 4_000_000
@@ -145,7 +145,7 @@ def _json_rows(path: Path, text: str) -> list[dict[str, str]]:
 def _by_column(header: list[str], cells: list[str]) -> dict[str, str]:
     row = {}
     for title, cell in zip(header, cells, strict=False):
-        word = re.sub(r"[\W_]", "", title).casefold()
+        word = column_key(title)
         for column, pattern in _COLUMNS.items():
             # Beside a "name" column, "category" and the like are groupings.
             if re.fullmatch(pattern, word) and (column not in row or word in ("name", "id")):
@@ -191,21 +191,13 @@ def _names_then_ids(matches: list[re.Match[str] | None]) -> bool:
 
 def _table_rows(path: Path, lines: list[str]) -> list[dict[str, str]]:
     """The rows under a header that names its columns, or none if there is no such header."""
-    for start, line in enumerate(lines[:5]):
-        for delimiter in "\t;,|":
-            header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            columns = _by_column(header, header)
-            if "name" not in columns or sum(map(bool, header)) < 2:
-                continue
-            rows = []
-            for body in lines[start + 1 :]:
-                cells = next(csv.reader([body], delimiter=delimiter, skipinitialspace=True))
-                rows.append(_by_column(header, cells))
-                if len(rows[-1]) < len(columns) or any(cells[len(header) :]):
-                    raise InputError(f"{path}: the line {body!r} does not fit the header {line!r}.")
-            if len(columns) == 1 and all(map(_NUMBER_CELL.search, lines[start + 1 :])):
-                raise InputError(
-                    f"{path}: name the column of ids `id`, or those of colours `r`, `g` and `b`."
-                )
-            return rows
-    return []
+    sheet = under_header("\n".join(lines), lambda cells: "name" in _by_column(cells, cells) and cells[1:])
+    if sheet is None or sheet.delimiter == " ":
+        return []
+    columns = _by_column(sheet.header, sheet.header)
+    for line, cells in sheet.rows:
+        if len(_by_column(sheet.header, cells)) < len(columns) or cells[len(sheet.header) :]:
+            raise InputError(f"{path}: the line {lines[line - 1]!r} does not fit the header.")
+    if len(columns) == 1 and all(_NUMBER_CELL.search(lines[line - 1]) for line, _ in sheet.rows):
+        raise InputError(f"{path}: name the column of ids `id`, or those of colours `r`, `g` and `b`.")
+    return [_by_column(sheet.header, cells) for _, cells in sheet.rows]

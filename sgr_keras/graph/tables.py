@@ -1,7 +1,5 @@
 """Rows of named columns from CSV and TSV files, as spreadsheets and people save them."""
 
-import csv
-import io
 import logging
 import re
 from collections.abc import Iterator, Mapping
@@ -9,7 +7,9 @@ from dataclasses import dataclass
 
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike, read_text
-from sgr_keras.graph.names import listed, name_key
+from sgr_keras.graph.names import name_key
+from sgr_keras.lists import listed
+from sgr_keras.tables import Row, delimiters, read_rows, under_header
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,6 @@ _SPELLINGS = {
     "node": "node nodeid id name",
     "label": "label class category group",
 }
-_HEADER_WITHIN = 10
 _THOUSANDS = r"[1-9]\d{0,2}(%s\d{3})+"
 
 
@@ -37,7 +36,7 @@ _THOUSANDS = r"[1-9]\d{0,2}(%s\d{3})+"
 class Table:
     kind: str
     columns: dict[str, int]
-    rows: list[tuple[int, list[str]]]  # Each with its line number.
+    rows: list[Row]
     delimiter: str
 
     def values(self, *columns: str, blank: str | None = None) -> Iterator[list[str | float]]:
@@ -71,20 +70,20 @@ class Table:
 def read_table(path: PathLike, layouts: Mapping[str, Layout]) -> Table:
     """The header picks one of `layouts`, tried in order. A file without a header has the last."""
     text = read_text(path)
-    delimiter = _delimiter(text)
-    rows = list(_rows(text, delimiter))
+    if sheet := under_header(text, lambda cells: any(_match(cells, layout) for layout in layouts.values())):
+        kind, columns = next(
+            (kind, columns) for kind, layout in layouts.items() if (columns := _match(sheet.header, layout))
+        )
+        if sheet.above:
+            log.warning("%s: skipped the text above the header, down to line %d.", path, sheet.above[-1][0])
+        if unused := [cell for i, cell in enumerate(sheet.header) if cell and i not in columns.values()]:
+            log.warning("%s: ignored the columns %s.", path, listed(unused))
+        _check_width(sheet.rows, len(sheet.header), "The header has")
+        return Table(kind, columns, sheet.rows, sheet.delimiter)
+    delimiter = next(iter(delimiters(text)), " ")
+    rows = list(read_rows(text, delimiter))
     if not rows:
         raise InputError("The table is empty.")
-    for start, (line, header) in enumerate(rows[:_HEADER_WITHIN]):
-        for kind, layout in layouts.items():
-            if columns := _match(header, layout):
-                if start:
-                    log.warning("%s: skipped the text above the header on line %d.", path, line)
-                if unused := [cell for i, cell in enumerate(header) if cell and i not in columns.values()]:
-                    log.warning("%s: ignored the columns %s.", path, listed(unused))
-                body = [row for row in rows[start + 1 :] if row[1] != header]
-                _check_width(body, len(header), "The header has")
-                return Table(kind, columns, body, delimiter)
     kind, (needed, optional) = list(layouts.items())[-1]
     names = [
         *needed,
@@ -96,34 +95,6 @@ def read_table(path: PathLike, layouts: Mapping[str, Layout]) -> Table:
         raise InputError(f"Line {rows[0][0]} looks like a header, but a header needs {headers}.")
     log.warning("%s has no header, so line %d on is read as %s.", path, rows[0][0], ",".join(names))
     return Table(kind, {name: position for position, name in enumerate(names)}, rows, delimiter)
-
-
-def _delimiter(text: str) -> str:
-    lines = [line for line in text[:20_000].split("\n")[:50] if not line.startswith("# ")]
-
-    def lines_split(delimiter: str) -> int:
-        return sum(len(cells) > 1 for cells in csv.reader(lines, delimiter=delimiter))
-
-    best = max("\t;,|", key=lines_split)
-    return best if lines_split(best) else " "
-
-
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            while cells and not cells[-1]:
-                cells.pop()
-            if not cells or cells[0] == "#" or cells[0].startswith("# ") or cells == ["sep="]:
-                continue
-            if "\n" in "".join(cells):
-                raise InputError(
-                    f"A cell that ends on line {reader.line_num} spans lines. Is a quote unclosed?"
-                )
-            yield reader.line_num, cells
-    except csv.Error as error:
-        raise InputError(f"Line {reader.line_num}: {error}.") from None
 
 
 def _match(header: list[str], layout: Layout) -> dict[str, int] | None:
@@ -140,7 +111,7 @@ def _match(header: list[str], layout: Layout) -> dict[str, int] | None:
     return columns
 
 
-def _check_width(rows: list[tuple[int, list[str]]], width: int, rule: str) -> None:
+def _check_width(rows: list[Row], width: int, rule: str) -> None:
     for line, cells in rows:
         if len(cells) > width:
             raise InputError(
