@@ -2,23 +2,32 @@
 
 from sgr_keras.data.arrays import from_arrays, from_tf_dataset
 from sgr_keras.data.augment import Augmentation
-from sgr_keras.data.checks import Summary, check_dataset
+from sgr_keras.data.checks import check_dataset
 from sgr_keras.data.dataset import IGNORE, Dataset, Sample
+from sgr_keras.data.identity import KnownPhotos, photo_key
 from sgr_keras.data.images import read_image, resize_image, resize_mask
 from sgr_keras.data.opening import FORMATS, open_dataset
+from sgr_keras.data.photo_lists import read_tags
+from sgr_keras.data.splits import prepare_splits, without_copies
+from sgr_keras.data.summary import Summary
 
 __all__ = [
     "FORMATS",
     "IGNORE",
     "Augmentation",
     "Dataset",
+    "KnownPhotos",
     "Sample",
     "Summary",
     "check_dataset",
     "from_arrays",
     "from_tf_dataset",
     "open_dataset",
+    "photo_key",
+    "prepare_splits",
     "read_image",
+    "read_tags",
     "resize_image",
     "resize_mask",
+    "without_copies",
 ]

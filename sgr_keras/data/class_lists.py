@@ -4,12 +4,15 @@ import json
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from sgr_keras.data.dataset import check_class_count
-from sgr_keras.errors import InputError
+from sgr_keras.errors import InputError, did_you_mean
 from sgr_keras.files import read_text
+from sgr_keras.lists import listed
 from sgr_keras.tables import column_key, under_header
 
 MAX_VALUE = 65535
@@ -17,12 +20,12 @@ _MAX_BYTES = 4_000_000
 _FORMS = "Write one class a line: `name`, `id name` or `red green blue name`."
 _COLUMNS = {
     "name": r"(class|label|category|object)?names?|class(es)?|labels?|category|categories",
-    "value": r"(class|label|category|pixel|mask)?(id|idx|index|value)",
     "red": "r|red",
     "green": "g|green",
     "blue": "b|blue",
     "colour": "(colou?r)?(rgb|hex)|colou?r",
 }
+_ID_TITLE = re.compile(r"(class|label|category|pixel|mask|train|trainlabel|gr[ae]y|seg)?(id|idx|index|value)")
 _GAP = r"[\s,;:=|]+"
 _ID = r"(?P<value>-?\d{1,9})(?:\.0*)?"
 _RGB = r"""["(\[]*(?P<colour>#[0-9a-fA-F]{6}|\d{1,3}[\s,;]+\d{1,3}[\s,;]+\d{1,3})[")\]]*"""
@@ -49,6 +52,10 @@ _TITLE = re.compile(
 _NUMBER_CELL = re.compile(r"(^|[\t;,|])\s*\d[\d.E+]*\s*[\t;,|]|[\t;,|]\s*\d[\d.E+]*$")
 
 
+class _Titled(dict[str, str]):
+    """A row under the file's own column titles."""
+
+
 class Entry(NamedTuple):
     name: str
     value: int  # what an index mask holds for this class
@@ -66,12 +73,25 @@ def is_void(name: str) -> bool:
     return name.strip("_ ").casefold() in {"void", "ignore", "ignored", "unlabeled", "unlabelled"}
 
 
-def read_class_list(path: Path) -> list[Entry]:
-    """The classes, in the order of their ids."""
+def is_background(name: str) -> bool:
+    return name.strip("_ ").casefold() == "background"
+
+
+def is_name_title(text: str) -> bool:
+    """True for what heads a column of names, such as `label`."""
+    return bool(re.fullmatch(_COLUMNS["name"], column_key(text)))
+
+
+def read_class_list(
+    path: Path, id_column: str | None = None, warnings: list[str] | None = None
+) -> list[Entry]:
+    """The classes, in the order of their ids. Columns that are not read are named in `warnings`."""
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path} is too large for a class list; the limit is {_MAX_BYTES // 10**6} MB.")
     text = read_text(path)
     rows = _json_rows(path, text) if path.suffix.lower() == ".json" else _text_rows(path, text)
+    if rows and isinstance(rows[0], _Titled):
+        rows = _by_titles(path, rows, id_column, [] if warnings is None else warnings)
     if not rows:
         raise InputError(f"{path} lists no classes. {_FORMS}")
     check_class_count(len(rows))
@@ -101,7 +121,7 @@ def _entry(path: Path, row: dict[str, str], position: int) -> Entry:
             colour = f"{row['red']} {row['green']} {row['blue']}"
         if not value.is_integer() or not -1 <= value <= MAX_VALUE:
             raise ValueError
-        return Entry(name, int(value), None if colour is None else _colour(colour))
+        return Entry(name, int(value), None if colour is None else parse_colour(colour))
     except (ValueError, KeyError):
         raise InputError(
             f"{path}: cannot read the class {', '.join(row.values())!r}. It needs a name; ids are whole "
@@ -109,7 +129,7 @@ def _entry(path: Path, row: dict[str, str], position: int) -> Entry:
         ) from None
 
 
-def _colour(text: str) -> int:
+def parse_colour(text: str) -> int:
     if re.fullmatch("#?[0-9a-fA-F]{6}", text):
         return int(text.lstrip("#"), 16)
     red, green, blue = (int(part.removesuffix(".0")) for part in re.split(r"[\s,;]+", text.strip("()[] ")))
@@ -129,10 +149,8 @@ def _json_rows(path: Path, text: str) -> list[dict[str, str]]:
         data = inner
     if isinstance(data, list) and all(isinstance(item, str) for item in data):
         return [{"name": name} for name in data]
-    if isinstance(data, list) and all(isinstance(item, dict) for item in data):
-        rows = [_by_column(list(item), [str(value) for value in item.values()]) for item in data]
-        if all("name" in row for row in rows):
-            return rows
+    if isinstance(data, list) and all(isinstance(item, dict) and "name" in _roles(item) for item in data):
+        return [_Titled({title: str(value) for title, value in item.items()}) for item in data]
     if isinstance(data, dict):
         if all(key.isdecimal() and isinstance(name, str) for key, name in data.items()):
             return [{"name": name, "value": key} for key, name in data.items()]
@@ -142,15 +160,54 @@ def _json_rows(path: Path, text: str) -> list[dict[str, str]]:
     raise InputError(f"{path} must hold a list of names, or map ids to names, or names to ids or colours.")
 
 
-def _by_column(header: list[str], cells: list[str]) -> dict[str, str]:
-    row = {}
-    for title, cell in zip(header, cells, strict=False):
+def _roles(titles: Iterable[str]) -> dict[str, str]:
+    """The title of each column that is recognised."""
+    roles = {}
+    for title in titles:
         word = column_key(title)
-        for column, pattern in _COLUMNS.items():
+        for role, pattern in _COLUMNS.items():
             # Beside a "name" column, "category" and the like are groupings.
-            if re.fullmatch(pattern, word) and (column not in row or word in ("name", "id")):
-                row[column] = cell.strip()
-    return row
+            if re.fullmatch(pattern, word) and (role not in roles or word == "name"):
+                roles[role] = title
+    return roles
+
+
+def _by_titles(
+    path: Path, rows: list[dict[str, str]], id_column: str | None, warnings: list[str]
+) -> list[dict[str, str]]:
+    titles = [title for title in rows[0] if title]
+    roles = _roles(titles)
+    if id_column is not None and id_column not in titles:
+        raise InputError(f"{path} has no column {id_column!r}.{did_you_mean(id_column, titles)}")
+    if ids := id_column or _id_column(path, rows, [title for title in titles if title not in roles.values()]):
+        roles["value"] = ids
+    if unread := [title for title in titles if title not in roles.values()]:
+        warnings.append(f"{path.name} has columns that are not read: {listed(unread)}.")
+    read = [{role: row.get(title, "").strip() for role, title in roles.items()} for row in rows]
+    # A column of training ids gives 255 to every class that it leaves out.
+    left_out = [row for row in read if row.get("value") in ("255", "-1")]
+    return [row for row in read if row not in left_out] if len(left_out) > 1 else read
+
+
+def _id_column(path: Path, rows: list[dict[str, str]], titles: list[str]) -> str | None:
+    """Refuses a table in which two columns, or a column and the order of the rows, could be the ids."""
+    cells = {title: tuple(row.get(title, "").strip() for row in rows) for title in titles}
+    found = [title for title in titles if _ID_TITLE.fullmatch(column_key(title))]
+    if len({cells[title] for title in found}) == 1:
+        return found[0]
+    found = found or [
+        title
+        for title, column in cells.items()
+        if all(re.fullmatch(r"\d{1,5}(\.0*)?", cell) for cell in column)
+        and len(set(column)) == len(rows)
+        and list(map(float, column)) != list(range(len(rows)))
+    ]
+    if found:
+        raise InputError(
+            f"{path}: the masks' values may be in the column {' or '.join(map(repr, found))}. Say so in "
+            f"dataset.yaml, as in `id_column: {found[-1]}`, or delete the columns that are not ids."
+        )
+    return None
 
 
 def _text_rows(path: Path, text: str) -> list[dict[str, str]]:
@@ -171,8 +228,10 @@ def _text_rows(path: Path, text: str) -> list[dict[str, str]]:
             continue
         if form is _LINES[-1] and not _names_then_ids(matches):
             break
+        if not matches[0] and (is_background(lines[0]) or is_void(lines[0])):
+            break  # The first class has no number, so the others' numbers are part of their names.
         for number, (line, match) in enumerate(zip(lines, matches, strict=True)):
-            is_heading = not any(matches[:number]) and len(_by_column(*[re.split(_GAP, line)] * 2)) > 1
+            is_heading = not any(matches[:number]) and _is_heading(re.split(_GAP, line))
             if "\t" in match["name"] if match else not is_heading:
                 raise InputError(f"{path}: the line {line!r} is not written like the others. {_FORMS}")
         return [match.groupdict() for match in matches if match]
@@ -183,6 +242,10 @@ def _text_rows(path: Path, text: str) -> list[dict[str, str]]:
     return [{"name": line.removeprefix("- ")} for line in lines]
 
 
+def _is_heading(titles: list[str]) -> bool:
+    return len(_roles(titles)) + any(_ID_TITLE.fullmatch(column_key(title)) for title in titles) > 1
+
+
 def _names_then_ids(matches: list[re.Match[str] | None]) -> bool:
     """`sky 0, road 1` are names with ids, but `zone 1, zone 2, road` are names."""
     names = [match["name"] for match in matches if match]
@@ -191,13 +254,16 @@ def _names_then_ids(matches: list[re.Match[str] | None]) -> bool:
 
 def _table_rows(path: Path, lines: list[str]) -> list[dict[str, str]]:
     """The rows under a header that names its columns, or none if there is no such header."""
-    sheet = under_header("\n".join(lines), lambda cells: "name" in _by_column(cells, cells) and cells[1:])
+    sheet = under_header("\n".join(lines), _is_header)
     if sheet is None or sheet.delimiter == " ":
         return []
-    columns = _by_column(sheet.header, sheet.header)
-    for line, cells in sheet.rows:
-        if len(_by_column(sheet.header, cells)) < len(columns) or cells[len(sheet.header) :]:
-            raise InputError(f"{path}: the line {lines[line - 1]!r} does not fit the header.")
-    if len(columns) == 1 and all(_NUMBER_CELL.search(lines[line - 1]) for line, _ in sheet.rows):
-        raise InputError(f"{path}: name the column of ids `id`, or those of colours `r`, `g` and `b`.")
-    return [_by_column(sheet.header, cells) for _, cells in sheet.rows]
+    needed = max(sheet.header.index(title) for title in _roles(sheet.header).values())
+    for number, cells in sheet.rows:
+        if not needed < len(cells) <= len(sheet.header):
+            raise InputError(f"{path}: the line {lines[number - 1]!r} does not fit the header.")
+    header = [title or f"column {number}" for number, title in enumerate(sheet.header, 1)]
+    return [_Titled(zip_longest(header, cells, fillvalue="")) for _, cells in sheet.rows]
+
+
+def _is_header(cells: list[str]) -> bool:
+    return len(cells) > 1 and "name" in _roles(cells) and not any(cell.isdecimal() for cell in cells)

@@ -2,8 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -12,12 +14,15 @@ from sgr_keras.errors import InputError
 
 MAX_FILES = 5_000_000
 MAX_DEPTH = 32
+File = PurePosixPath  # as a description names it
+Files = Sequence[File]
+_MAX_VISITS = 8  # Folders that link to each other have no end of paths.
 _JUNK = {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "$recycle.bin", "__pycache__"}
 _SPLIT = "(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev|eval)|(?P<test>test(?:ing)?)"
 _PHOTO = "(?:jpeg|png|rgb|original)?(?:images?|imgs?|photos?|pictures?|frames?)|rgb|inputs?"
 _MASK = (
     "(?:seg|segmentation|semantic|gt|png|label)?(?:masks?|labels?|ann(?:o|ot|otation)?s?|maps?)|segs?"
-    "|segmentations?(?:class)?|semantic|gts?|groundtruths?|targets?|trimaps?"
+    "|segmentations?(?:class(?:aug)?)?|semantic|gts?|groundtruths?|targets?|trimaps?"
 )
 _ROLE = f"(?:(?P<photo>{_PHOTO})|(?P<mask>{_MASK}))(?:dir)?"
 _FOLDERS = [
@@ -53,10 +58,14 @@ def place(folders: tuple[str, ...]) -> Place:
     return Place(split, role, tuple(rest))
 
 
-def split_of(path: PurePosixPath) -> str | None:
-    """The split that a file's folders name, or else a word of its own name, as in `instances_val2017`."""
-    words = tuple(re.findall("[a-z]+", path.name.casefold()))
-    return place(path.parts[:-1]).split or place(words).split
+def words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall("[a-z]+", name.casefold()))
+
+
+def split_in_name(file: File) -> str | None:
+    """The split that a word of the file's name gives, as in `instances_val2017`, or "trainval"."""
+    named = words(file.name)
+    return "trainval" if re.search(r"\btrain ?val\b", " ".join(named)) else place(named).split
 
 
 def is_junk(name: str) -> bool:
@@ -64,38 +73,92 @@ def is_junk(name: str) -> bool:
 
 
 class Listing:
-    """Every visible file under `root`, as sorted relative paths."""
+    """Every visible file under `root`, as sorted relative paths, and any that a description adds."""
 
-    def __init__(self, root: Path, files: list[PurePosixPath] | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        files: Files | None = None,
+        excluded: Files = (),
+        outside: dict[File, File] | None = None,
+    ) -> None:
         self.root = root
-        self.files = [] if files is None else files
-        if files is None:
-            for file in _walk(root, PurePosixPath(), ()):
-                self.files.append(file)
-                if len(self.files) > MAX_FILES:
-                    raise InputError(f"{root} holds more than {MAX_FILES:,} files, which is the limit.")
+        self.files = list(walk(root) if files is None else files)
+        self.excluded = set(excluded)  # Lists and annotations may still name these.
+        self._outside = outside or {}
 
-    def ending(self, *suffixes: str) -> list[PurePosixPath]:
-        return [file for file in self.files if file.suffix.lower() in suffixes]
+    def keeping(self, files: Iterable[File]) -> "Listing":
+        return Listing(self.root, list(files), list(self.excluded), self._outside)
 
-    def under(self, folder: str) -> list[PurePosixPath]:
+    def without(self, files: Iterable[File]) -> "Listing":
+        gone = set(files)
+        kept = [file for file in self.files if file not in gone]
+        return Listing(self.root, kept, [*self.excluded, *gone], self._outside) if gone else self
+
+    def with_outside(self, paths: Iterable[File]) -> "Listing":
+        """Adds files and folders that are not under the root."""
+        outside = dict(self._outside)
+        for path in sorted(set(paths), key=lambda path: -len(path.parts)):
+            where = self.root / path
+            found = [path / file for file in walk(where)] if where.is_dir() else [path] * where.exists()
+            folders = path.parts if where.is_dir() else path.parts[:-1]
+            telling = list(takewhile(lambda name: not place((name,)).rest, reversed(folders)))
+            outside |= {file: File(*file.parts[len(folders) - len(telling) :]) for file in found}
+        return Listing(self.root, [*self.files, *sorted(outside)], list(self.excluded), outside)
+
+    def short(self, file: File) -> File:
+        """The path without the folders that only lead to it, so that `/home/dev/` names no split."""
+        return self._outside.get(file, file) if self._outside else file
+
+    def place(self, file: File) -> Place:
+        return place(self.short(file).parts[:-1])
+
+    def ending(self, *suffixes: str) -> list[File]:
+        return [file for suffix, file in self._suffixes if suffix in suffixes]
+
+    def under(self, folder: str) -> list[File]:
         """The pictures that lie, at any depth, in a folder of this name."""
         return [file for file in self.pictures if folder in file.parts[:-1]]
 
-    @cached_property
-    def pictures(self) -> list[PurePosixPath]:
-        return self.ending(*PICTURE_SUFFIXES)
+    def start(self, file: File, length: int = 65536) -> bytes:
+        """A file's first bytes. One that cannot be read has none; its reader says why."""
+        try:
+            with (self.root / file).open("rb", buffering=0) as content:
+                return content.read(length)
+        except OSError:
+            return b""
 
     @cached_property
-    def class_lists(self) -> list[PurePosixPath]:
+    def _suffixes(self) -> list[tuple[str, File]]:
+        return [(file.suffix.lower(), file) for file in self.files]
+
+    @cached_property
+    def pictures(self) -> list[File]:
+        return [file for suffix, file in self._suffixes if suffix in PICTURE_SUFFIXES]
+
+    @cached_property
+    def pictures_with_excluded(self) -> list[File]:
+        return [*self.pictures, *sorted(f for f in self.excluded if f.suffix.lower() in PICTURE_SUFFIXES)]
+
+    @cached_property
+    def class_lists(self) -> list[File]:
         """The class lists nearest the top."""
-        found = [file for file in self.files if _CLASS_LIST.fullmatch(file.name.lower())]
-        found = [file for file in found if not split_of(PurePosixPath(file.name))]
-        depth = min((len(file.parts) for file in found), default=0)
-        return [file for file in found if len(file.parts) == depth]
+        texts = self.ending(".txt", ".csv", ".tsv", ".json", ".names")
+        found = [
+            file for file in texts if _CLASS_LIST.fullmatch(file.name.lower()) and not split_in_name(file)
+        ]
+        depth = min((len(self.short(file).parts) for file in found), default=0)
+        return [file for file in found if len(self.short(file).parts) == depth]
 
 
-def _walk(folder: Path, relative: PurePosixPath, above: tuple[Path, ...]) -> Iterator[PurePosixPath]:
+def walk(root: Path) -> Iterator[File]:
+    for count, file in enumerate(_walk(root, File(), (), Counter())):
+        if count >= MAX_FILES:
+            raise InputError(f"{root} holds more than {MAX_FILES:,} files, which is the limit.")
+        yield file
+
+
+def _walk(folder: Path, relative: File, above: tuple[Path, ...], visits: Counter[Path]) -> Iterator[File]:
     real = folder.resolve()
     if real in above:  # a link back to a folder that is being read
         return
@@ -108,8 +171,13 @@ def _walk(folder: Path, relative: PurePosixPath, above: tuple[Path, ...]) -> Ite
             )
     except OSError as error:
         raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
+    visits[real] += 1
+    if visits[real] > _MAX_VISITS and folder.is_symlink():
+        if any(entry.is_file() for entry in entries):
+            raise InputError(f"More than {_MAX_VISITS} links lead to {real}, such as {folder}. Remove some.")
+        return
     for entry in entries:
         if entry.is_dir():
-            yield from _walk(folder / entry.name, relative / entry.name, (*above, real))
+            yield from _walk(folder / entry.name, relative / entry.name, (*above, real), visits)
         elif entry.is_file() or entry.is_symlink():  # a broken link is reported when it is read
             yield relative / entry.name

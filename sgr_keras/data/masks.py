@@ -2,19 +2,24 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
 from sgr_keras.data.class_lists import MAX_VALUE, Entry, colour_text, is_void
-from sgr_keras.data.dataset import IGNORE, Sample, some
+from sgr_keras.data.dataset import IGNORE, Sample
+from sgr_keras.data.description import Channel
 from sgr_keras.data.images import MAX_PIXELS, Readable, opened
 from sgr_keras.errors import InputError
+from sgr_keras.lists import listed
 
 _UNKNOWN = -2
+_CHANNELS = ("red", "green", "blue", "alpha")
+_MOST_MASK_COLOURS = 32
 
 
 class Stored(NamedTuple):
@@ -23,7 +28,7 @@ class Stored(NamedTuple):
     lossy: bool = False
 
 
-def read_stored(source: Readable, as_colours: bool = False) -> Stored:
+def read_stored(source: Readable, as_colours: bool = False, channel: Channel | None = None) -> Stored:
     """A mask's own numbers. Palette indices and grey levels stay as they are, unless `as_colours`."""
     if isinstance(source, Path) and source.suffix.lower() in (".npy", ".mat"):
         return Stored(whole_numbers(_read_array(source), source))
@@ -31,7 +36,13 @@ def read_stored(source: Readable, as_colours: bool = False) -> Stored:
         lossy = picture.format in ("JPEG", "MPO")
         if picture.mode in ("RGB", "RGBA") and ";16" in str(getattr(picture, "tile", "")):
             raise InputError(f"{source} has several 16-bit channels. Save it with one channel.")
+        if _is_stack(picture):
+            raise InputError(f"{source} has several pages. Save each page of a photo and its mask as a file.")
         ImageOps.exif_transpose(picture, in_place=True)
+        if channel in _CHANNELS and picture.mode not in ("1", "L", "I", "I;16", "F"):
+            return Stored(
+                np.asarray(picture.convert("RGBA").getchannel(_CHANNELS.index(channel))), lossy=lossy
+            )
         if picture.mode in ("LA", "PA") and not as_colours:
             picture = picture.getchannel(0)
         if len(picture.getbands()) == 1 and not as_colours:
@@ -41,6 +52,26 @@ def read_stored(source: Readable, as_colours: bool = False) -> Stored:
     if not as_colours and np.array_equal(red, green) and np.array_equal(red, blue):
         return Stored(red, lossy=lossy)
     return Stored(rgba.view(">u4")[..., 0] >> 8, True, lossy)
+
+
+def _is_stack(picture: Image.Image) -> bool:
+    """A smaller second page is only a preview."""
+    if not getattr(picture, "is_animated", False):
+        return False
+    size = picture.size
+    picture.seek(1)
+    stacked = picture.size == size
+    picture.seek(0)
+    return stacked
+
+
+def looks_like_a_mask(source: Readable) -> bool:
+    """True for a picture of a few colours, each of which repeats."""
+    with suppress(InputError), opened(source) as picture:
+        if picture.format != "JPEG":
+            values = picture.convert("I" if picture.mode[0] in "IF" else "RGB")
+            return values.getcolors(min(_MOST_MASK_COLOURS, picture.width * picture.height // 2)) is not None
+    return False
 
 
 def _read_array(path: Path) -> np.ndarray:
@@ -73,19 +104,22 @@ def whole_numbers(values: np.ndarray, source: object) -> np.ndarray:
 class ClassTable:
     """Maps stored values to class ids. Void classes are dropped, and the ids close up behind them.
 
-    Unless listed, 255 is ignored where no id is higher, and so are 65535 and -1.
+    Entries of one name are one class. Unless listed, 255 is ignored where no id is higher, and so are
+    65535 and -1.
     """
 
-    def __init__(self, entries: Sequence[Entry], origin: str, *, colours: bool = False) -> None:
-        self.origin, self.colours = origin, colours
+    def __init__(
+        self, entries: Sequence[Entry], origin: str, *, colours: bool = False, channel: Channel | None = None
+    ) -> None:
+        self.origin, self.colours, self.channel = origin, colours, channel
         ordered = sorted(entries, key=lambda entry: entry.value)
-        self.names = [entry.name for entry in ordered if not is_void(entry.name)]
+        self.names = list(dict.fromkeys(entry.name for entry in ordered if not is_void(entry.name)))
         class_id = {name: number for number, name in enumerate(self.names)}
         self._ids = {
             (entry.colour or 0) if colours else entry.value: class_id.get(entry.name, IGNORE)
             for entry in ordered
         }
-        self._key = hashlib.sha256(ascii((colours, self._ids)).encode()).hexdigest()
+        self._key = hashlib.sha256(ascii((channel or colours, self._ids)).encode()).hexdigest()
         if colours:
             self._known = np.array(sorted(self._ids))
             self._lookup = np.array([self._ids[colour] for colour in self._known], np.int32)
@@ -100,7 +134,7 @@ class ClassTable:
         return Sample(name, photo, partial(self.read, mask), (mask, self._key))
 
     def read(self, source: Readable) -> np.ndarray:
-        return self.decode(read_stored(source, self.colours), source)
+        return self.decode(read_stored(source, self.colours, self.channel), source)
 
     def decode(self, stored: Stored, source: object) -> np.ndarray:
         values = stored.values
@@ -128,12 +162,20 @@ class ClassTable:
         )
         kind, show = ("colour", colour_text) if stored.coloured else ("value", str)
         order = np.argsort(-counts, kind="stable")
-        held = some((f"{kind} {show(int(values[i]))} in {counts[i]:,} pixels" for i in order), 3)
+        held = listed(
+            (f"{kind} {show(int(values[i]))} in {counts[i]:,} pixels" for i in order), 3, quoted=False
+        )
         if stored.lossy:
             return f"{source} is a JPEG, which alters a mask's values: it holds {held}. Export masks as PNG."
         if stored.coloured and not self.colours:
+            used = [
+                name
+                for name, shift in zip(_CHANNELS, (16, 8, 0), strict=False)
+                if (values >> shift & 255).any()
+            ]
             return (
-                f"{source} holds {held}, with no colour table. Add colors.txt: `red green blue name` a line."
+                f"{source} holds {held}, with no colour table. Add colors.txt: `red green blue name` a line. "
+                f"If one channel holds the ids, say so in dataset.yaml: `channel: {used[0]}`."
             )
         message = f"{source} holds {held}, which {self.origin} lacks."
         if self.colours:

@@ -1,68 +1,172 @@
-"""Recognising a data set's format from its layout."""
+"""Opening a data set: finding its description, proposing what that leaves out, and reading by it."""
 
-from collections.abc import Callable
-from pathlib import Path, PurePosixPath
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
 
 from sgr_keras.data import archives
 from sgr_keras.data.arrays import cifar100
-from sgr_keras.data.dataset import Dataset, some
-from sgr_keras.data.formats import class_folders, coco, labelme, mask_folders, published, tfrecords
-from sgr_keras.data.listing import Listing, place
+from sgr_keras.data.assembling import assemble
+from sgr_keras.data.dataset import Dataset
+from sgr_keras.data.description import FILE_NAME, Description, parse_description, read_yaml
+from sgr_keras.data.formats import BY_NAME, yolo
+from sgr_keras.data.leftovers import shown
+from sgr_keras.data.listing import File, Listing, place
+from sgr_keras.data.own_output import own_output
+from sgr_keras.data.proposing import propose
+from sgr_keras.data.reading import Findings
+from sgr_keras.data.selecting import Selection
 from sgr_keras.errors import InputError, check_choice, did_you_mean
 from sgr_keras.files import PathLike
 
-# Tried in this order, from the most particular layout to the most general.
-_READERS: dict[str, tuple[Callable[[Listing], bool], Callable[[Listing], Dataset]]] = {
-    "cityscapes": (published.is_cityscapes, published.read_cityscapes),
-    "pascal-context": (published.is_context, published.read_context),
-    "voc": (published.is_voc, published.read_voc),
-    "ade20k": (published.is_ade20k, published.read_ade20k),
-    "coco-stuff": (published.is_coco_stuff, published.read_coco_stuff),
-    "masks": (mask_folders.recognise, mask_folders.read),
-    "colour-masks": (mask_folders.recognise, mask_folders.read),
-    "labelme": (labelme.recognise, labelme.read),
-    "coco": (coco.recognise, coco.read),
-    "tfrecord": (tfrecords.recognise, tfrecords.read),
-    "class-folders": (class_folders.recognise, class_folders.read),
-}
-FORMATS = tuple(_READERS)
+FORMATS = tuple(BY_NAME)
+_DESCRIPTIONS = (FILE_NAME, "dataset.yml")
 
 
 def open_dataset(path_or_name: PathLike, format: str | None = None) -> Dataset:
-    """Opens a folder, an archive of one, or "cifar100". `check_dataset` then says whether it is sound."""
+    """Opens a data set. `check_dataset` then says whether it is sound.
+
+    Args:
+        path_or_name: A folder, an archive of one, a description such as `dataset.yaml`, or "cifar100".
+        format: One of `FORMATS`, in place of the one that is described or detected.
+
+    Returns:
+        The data set, whose `description` is the complete `dataset.yaml` that it was read by.
+
+    Raises:
+        InputError: If nothing there can be read. Lesser faults are listed in the result's `problems`.
+    """
+    path = Path(path_or_name).expanduser()
     if format is not None:
         check_choice("format", format, FORMATS)
-    path = Path(path_or_name).expanduser()
     if str(path_or_name) == "cifar100" and not path.exists():
         return cifar100()
-    listing = _listing(path)
+    findings = Findings()
+    listing, stated = _locate(path, findings)
     if format is not None:
-        return _READERS[format][1](listing)
-    for recognise, read in _READERS.values():
-        if recognise(listing):
-            return read(listing)
-    tops = sorted({file.parts[0] + "/" * (len(file.parts) > 1) for file in listing.files})
-    raise InputError(
-        f"Found no labelled photos in {path}, which holds {some(tops) or 'nothing'}.\n"
-        "For segmentation, put photos in images/, masks of the same names in masks/, and the class names in "
-        f"classes.txt. For classification, make a folder for each class. All formats: {', '.join(FORMATS)}."
+        stated = stated.changed(format=format)
+    if stated.format is not None:
+        check_choice("format", stated.format, FORMATS)
+    _check_paths(listing, stated, findings)
+    description = propose(_without_excluded(listing, stated), stated, findings)
+    listing = _without_excluded(listing, description)
+    reading = BY_NAME[description.format or ""].read(listing, description, findings)
+    return assemble(listing, description, reading, findings)
+
+
+def _without_excluded(listing: Listing, description: Description) -> Listing:
+    return (
+        listing.without(Selection(description.exclude).of(listing.files)) if description.exclude else listing
     )
 
 
-def _listing(path: Path) -> Listing:
+def _locate(path: Path, findings: Findings) -> tuple[Listing, Description]:
+    """The data set's files, and what its description states."""
     if not path.exists():
         beside = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
         raise InputError(f"{path} does not exist.{did_you_mean(path.name, beside)}")
-    if not path.is_dir():
-        if not path.name.lower().endswith(archives.SUFFIXES):
-            raise InputError(f"{path} is a file. Give the data set's folder, or a .zip or .tar.gz of it.")
-        path = archives.unpacked(path)
-    listing = Listing(path)
-    # Downloads often wrap the data in a folder or two, with a licence or a read-me beside it.
-    while True:
-        files = [file for file in listing.files if len(file.parts) > 1]
-        tops = tuple({file.parts[0] for file in files})
-        needed = (*listing.pictures, *listing.class_lists, *listing.ending(".json"))
-        if len(tops) != 1 or not place(tops).rest or any(len(file.parts) == 1 for file in needed):
-            return listing
-        listing = Listing(listing.root / tops[0], [PurePosixPath(*file.parts[1:]) for file in files])
+    if path.is_dir() or path.name.lower().endswith(archives.SUFFIXES):
+        folder = path if path.is_dir() else archives.unpacked(path)
+        stated = _description_in(folder)
+    elif path.suffix.lower() in (".yaml", ".yml"):
+        folder, values = path.parent, read_yaml(path)
+        if yolo.is_configuration(values):
+            others = [file.name for file in folder.glob("*.y*ml") if file.name != path.name]
+            stated = Description(format="yolo", exclude=others)
+        else:
+            stated = parse_description(values, path)
+    else:
+        raise InputError(
+            f"{path} is a file. Give the data set's folder, a .zip or .tar.gz of it, or its {FILE_NAME}."
+        )
+
+    listing = _list(folder, stated or Description(), findings)
+    while (wrapper := _wrapper(listing, stated or Description())) is not None:
+        inner = [File(*file.parts[1:]) for file in listing.files if len(file.parts) > 1]
+        listing = Listing(listing.root / wrapper, inner)
+        if stated is None and (stated := _description_in(listing.root)):
+            folder = listing.root
+            listing = _list(folder, stated, findings)
+    stated = stated or Description()
+    if stated.root is None and listing.root != folder:
+        stated = stated.changed(root=listing.root.relative_to(folder).as_posix())
+    return listing, stated
+
+
+def _description_in(folder: Path) -> Description | None:
+    for path in (folder / name for name in _DESCRIPTIONS):
+        if path.is_file() and not yolo.is_configuration(values := read_yaml(path)):
+            return parse_description(values, path)
+    return None
+
+
+def _is_outside(path: str) -> bool:
+    return path.startswith(("/", "../")) or path == ".."
+
+
+def _list(folder: Path, stated: Description, findings: Findings) -> Listing:
+    root = folder / (stated.root or "")
+    if not root.is_dir():
+        raise InputError(f"`root` in {FILE_NAME} leads to {root}, which is not a folder.")
+    paths = [path for key, named in stated.paths().items() if key != "exclude" for path in named]
+    # A description kept far from its data has nothing to do with the files around it.
+    elsewhere = bool(stated.photos) and all(map(_is_outside, (*stated.photos, *stated.labels)))
+    elsewhere = elsewhere and (bool(stated.labels) or stated.format == "photos")
+    near = [File(path) for path in paths if not _is_outside(path) and (root / path).is_file()]
+    listing = Listing(root, near if elsewhere else None)
+    if outside := list(filter(_is_outside, paths)):
+        fixed = (File(*takewhile(lambda part: "*" not in part, File(path).parts)) for path in outside)
+        listing = listing.with_outside(fixed)
+    ours = own_output(listing, Selection(stated.labels if stated.format != "class-folders" else ()))
+    if pictures := sorted(set(ours).intersection(listing.pictures)):
+        findings.warnings.append(
+            f"Left out, as sgr wrote them: {shown(pictures, listing.pictures)}. "
+            f"Predicted masks are read only if `labels` in {FILE_NAME} names them."
+        )
+    gone = set(ours)
+    return listing.keeping(file for file in listing.files if file not in gone) if gone else listing
+
+
+def _wrapper(listing: Listing, stated: Description) -> str | None:
+    """Downloads often wrap the data in a folder or two, with a licence or a read-me beside it."""
+    tops = {file.parts[0] for file in listing.files if len(file.parts) > 1}
+    if len(tops) != 1 or stated.root is not None:
+        return None
+    (top,) = tops
+    paths = [path for named in stated.paths().values() for path in named]
+    for path in paths:
+        with suppress(OSError):
+            if (
+                _is_outside(path)
+                or path.startswith("*/")
+                or (path != "." and (listing.root / path.split("/")[0]).exists())
+            ):
+                return None
+    lists = [
+        file
+        for file in listing.ending(".txt", ".csv", ".tsv")
+        if file.stem.lower() == "tags" or place((file.stem,)).split
+    ]
+    needed = (
+        *listing.pictures,
+        *listing.class_lists,
+        *listing.ending(".json", ".xml"),
+        *lists,
+        *yolo.configurations(listing),
+    )
+    return top if place((top,)).rest and all(len(file.parts) > 1 for file in needed) else None
+
+
+def _check_paths(listing: Listing, stated: Description, findings: Findings) -> None:
+    present = {
+        str(path) for folder in {file.parent for file in listing.files} for path in (folder, *folder.parents)
+    }
+    present.update(map(str, listing.files))
+    for key, paths in stated.paths().items():
+        for path in paths:
+            if path not in present and not any(map(Selection([path]).__contains__, listing.files)):
+                near = sorted(present, key=len)[:1000]
+                message = f"`{key}` in {FILE_NAME} names {path!r}, which matches no file in {listing.root}."
+                if key != "exclude":
+                    raise InputError(message + did_you_mean(path, near))
+                findings.warnings.append(message + did_you_mean(path, near))

@@ -1,30 +1,79 @@
 """A data set's summary, for a terminal."""
 
+from collections import Counter
+from typing import TypedDict
+
 from rich.table import Table
 from rich.text import Text
 
-from sgr_keras.console import out
-from sgr_keras.data import Summary
-from sgr_keras.data.dataset import some
+from sgr_keras.console import err, out
+from sgr_keras.data import Dataset, Summary
+from sgr_keras.errors import InputError
+from sgr_keras.lists import listed
 from sgr_keras.reports.text import printable
+
+
+class UnmaskedCounts(TypedDict):
+    tagged: int
+    unlabelled: int
+    tags: dict[str, int]  # the photos that have each, the most first
 
 
 def print_summary(summary: Summary) -> None:
     dataset = summary.dataset
-    out.print(f"Format: {dataset.format}. Task: {dataset.task}, with {len(dataset.class_names):,} classes.")
+    classes = f", with {len(dataset.class_names):,} classes" if dataset.class_names else ""
+    out.print(f"Format: {dataset.format}. Task: {dataset.task}{classes}.")
     for name, split in summary.splits.items():
-        sizes = some((f"{height}x{width}" for (height, width), _ in split.sizes.most_common()), 3)
+        sizes = listed(
+            (f"{height}x{width}" for (height, width), _ in split.sizes.most_common()), 3, quoted=False
+        )
         out.print(
             f"{name}: {split.images:,} photo{'s' * (split.images != 1)}; height x width {sizes or 'unknown'}"
         )
+    unmasked = unmasked_counts(dataset)
+    if dataset.unmasked:
+        out.print(f"Without masks: {unmasked['tagged']:,} tagged, and {unmasked['unlabelled']:,} unlabelled")
     if list(summary.splits) in (["train"], ["val"], ["train", "test"]):
         out.print("Training will hold out some of these photos for validation.")
     if summary.splits:
         out.print("", class_table(summary), "")
+    if unmasked["tags"]:
+        out.print("", _tag_table(unmasked["tags"]), "")
+    for note in summary.notes:
+        out.print(printable(note))
     for warning in summary.warnings:
         out.print(f"Warning: {printable(warning)}")
     if not summary.problems:
         out.print("No problems found.")
+
+
+def print_description(dataset: Dataset) -> None:
+    """Only the YAML goes to standard output, so that it can be saved."""
+    if dataset.description is None:
+        raise InputError(f"{dataset.format} is not read from a folder, so it has no description.")
+    print(dataset.description, end="")
+    for warning in dataset.warnings:
+        err.print(f"Warning: {printable(warning)}")
+    Summary(dataset, {}, list(dataset.problems), []).raise_problems()
+
+
+def unmasked_counts(dataset: Dataset) -> UnmaskedCounts:
+    tagged = [sample.tags for sample in dataset.unmasked if sample.tags is not None]
+    photos = Counter(tag for tags in tagged for tag in tags)
+    return {
+        "tagged": len(tagged),
+        "unlabelled": len(dataset.unmasked) - len(tagged),
+        "tags": dict(photos.most_common()),
+    }
+
+
+def _tag_table(photos: dict[str, int]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column("Tag", overflow="fold")
+    table.add_column("Photos", justify="right", no_wrap=True)
+    for tag, count in photos.items():
+        table.add_row(Text(printable(tag, 48)), f"{count:,}")
+    return table
 
 
 def class_table(summary: Summary) -> Table:

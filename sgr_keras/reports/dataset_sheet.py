@@ -11,12 +11,13 @@ from PIL import ExifTags, Image, ImageDraw
 
 from sgr_keras.data import IGNORE, Sample, Summary, resize_image, resize_mask
 from sgr_keras.data.images import opened
+from sgr_keras.data.own_output import SHEET_STAMP
 from sgr_keras.errors import InputError
 from sgr_keras.files import atomic_path
 from sgr_keras.reports.overlay import blend, legend_font, with_legend
 from sgr_keras.reports.text import printable
 
-_STAMP = "sgr-keras contact sheet"
+_UNMASKED = "no mask"
 _GAP, _CAPTION = 6, 20
 # The longer side of a tile, the columns, and the most tiles.
 _GRIDS = {"segmentation": (320, 4, 12), "classification": (150, 8, 40)}
@@ -28,7 +29,7 @@ def check_sheet_path(path: Path) -> None:
         raise InputError(f"The contact sheet's name must end in .jpg or .png; got {path}.")
     if path.exists():
         with suppress(InputError), opened(path) as picture:
-            if picture.getexif().get(ExifTags.Base.Software) == _STAMP:
+            if picture.getexif().get(ExifTags.Base.Software) == SHEET_STAMP:
                 return
         raise InputError(f"{path} exists and is not a contact sheet. Choose another name.")
 
@@ -40,7 +41,7 @@ def save_contact_sheet(summary: Summary, path: Path | None) -> Path | None:
         return None
     path = path or Path(tempfile.mkdtemp(prefix="sgr-inspect-")) / "sheet.jpg"
     exif = Image.Exif()
-    exif[ExifTags.Base.Software] = _STAMP
+    exif[ExifTags.Base.Software] = SHEET_STAMP
     with atomic_path(path) as draft:
         Image.fromarray(sheet).save(draft, exif=exif, quality=90, compress_level=1)
     return path
@@ -50,15 +51,16 @@ def contact_sheet(summary: Summary) -> np.ndarray | None:
     """Photos from every split, evenly spaced. Ignored pixels are hatched."""
     dataset = summary.dataset
     side, columns, most = _GRIDS[dataset.task]
+    groups = {name: found for name, found in {**dataset.splits, _UNMASKED: dataset.unmasked}.items() if found}
     tiles: list[tuple[str, np.ndarray, np.ndarray, str]] = []
-    for number, (split, samples) in enumerate(sorted(dataset.splits.items(), key=lambda item: len(item[1]))):
-        count = min(len(samples), (most - len(tiles)) // (len(dataset.splits) - number))
+    for number, (split, samples) in enumerate(sorted(groups.items(), key=lambda item: len(item[1]))):
+        count = min(len(samples), (most - len(tiles)) // (len(groups) - number))
         for index in np.linspace(0, len(samples) - 1, count).astype(int):
             with suppress(InputError):  # the summary lists it
-                tiles.append((split, *_tile(samples[index], side, dataset.class_names)))
+                tiles.append((split, *_tile(samples[index], side, dataset.class_names, split != _UNMASKED)))
     if not tiles:
         return None
-    tiles.sort(key=lambda tile: list(dataset.splits).index(tile[0]))
+    tiles.sort(key=lambda tile: list(groups).index(tile[0]))
 
     width = max(side // 2, *(tile[1].shape[1] for tile in tiles)) + _GAP
     height = max(tile[1].shape[0] for tile in tiles) + _CAPTION + _GAP
@@ -74,18 +76,22 @@ def contact_sheet(summary: Summary) -> np.ndarray | None:
         while font.getlength(caption) > width - _GAP:
             caption = printable(caption, len(caption) - 1)
         pen.text((x, y + picture.shape[0] + 3), caption, "black", font)
-    if dataset.task == "classification":
+    if dataset.task == "classification" or not dataset.splits:
         return np.asarray(canvas)
     return with_legend(
         np.asarray(canvas), np.concatenate([tile[2].ravel() for tile in tiles]), dataset.class_names
     )
 
 
-def _tile(sample: Sample, side: int, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, str]:
+def _tile(
+    sample: Sample, side: int, names: Sequence[str], labelled: bool
+) -> tuple[np.ndarray, np.ndarray, str]:
     image, full_size = sample.reduced_image((side, side))
-    label = sample.label()
     height, width = (max(1, round(length * side / max(full_size))) for length in full_size)
     image = resize_image(image, (height, width))
+    if not labelled:
+        return image, np.array(IGNORE), "; ".join(sample.tags or ()) or sample.name.rpartition("/")[2]
+    label = sample.label()
     if not label.ndim:
         return image, label, names[int(label)]
     label = resize_mask(label, (height, width))

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -41,6 +43,18 @@ class Folder:
         from sgr_keras.data import check_dataset
 
         return check_dataset(self.open())
+
+    def settle(self, *keys):
+        """Copies lines from the first problem into dataset.yaml, as a user would. No problem may be left."""
+        from sgr_keras import InputError
+
+        try:
+            message = self.check().problems[0]
+        except InputError as error:
+            message = str(error)
+        self.text("dataset.yaml", "\n".join(re.search(f"`({key}: [^`]+)`", message)[1] for key in keys))
+        assert self.check().problems == []
+        return self.open()
 
     def label(self, split="train", index=0):
         return self.open().splits[split][index].label().tolist()

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis.extra.numpy import arrays
 from pycocotools import mask as rle
 
-from sgr_keras import InputError
+from sgr_keras import InputError, KnowledgeGraph
 from sgr_keras.data import IGNORE
 
 
@@ -49,8 +49,11 @@ def test_ade20k_counts_from_1_and_ignores_0(folder):
 def test_coco_stuff_counts_from_0_whatever_its_list_says(folder):
     stem = "train2017/000000000009"
     folder.pair([[0, 1, 181, 255]], f"images/{stem}.jpg", f"annotations/{stem}.png")
-    folder.text("labels.txt", "0: unlabeled\n" + "\n".join(f"{i}: c{i}" for i in range(1, 183)))
+    names = ["unlabeled", *KnowledgeGraph.load("coco-stuff").classes]
+    folder.text("labels.txt", "\n".join(f"{i}: {name}" for i, name in enumerate(names)))
     assert named(folder, "coco-stuff") == ["person", "bicycle", "wood", "-"]
+    folder.text("labels.txt", "\n".join(f"c{i}" for i in range(182)))
+    assert named(folder, "masks") == ["c0", "c1", "c181", "-"]
     folder.text("labels.txt", "0 sea\n1 boat\n181 buoy")
     assert named(folder, "masks") == ["sea", "boat", "buoy", "-"]
 

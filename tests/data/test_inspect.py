@@ -59,7 +59,8 @@ def test_a_flood_of_one_problem_does_not_hide_another(street):
 def test_the_same_photo_in_two_splits_is_reported(street):
     shutil.copy(street.path("train/masks/a.png"), street.path("val/masks/d.png"))
     street.picture("val/images/d.bmp", Image.open(street.path("train/images/a.png")))
-    assert "train/images/a.png = val/images/d.bmp" in street.check().warnings[0]
+    summary = street.check()
+    assert "train/images/a.png = val/images/d.bmp" in (summary.notes + summary.warnings)[0]
 
 
 def test_the_sheet_shows_overlays_and_replaces_only_a_sheet(folder, sgr_cli, tmp_path):

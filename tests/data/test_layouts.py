@@ -71,7 +71,7 @@ def test_split_lists(folder):
     dataset = folder.open()
     assert contents(dataset) == {"train": [0, 1], "val": [2]}
     assert dataset.problems == ["val.txt lists 'gone', which names no photos."]
-    assert "images/d.jpg" in dataset.warnings[0]
+    assert "images/d.jpg" in dataset.warnings[-1]
     folder.text("val.txt", "")
     assert folder.open().problems == ["val.txt lists no photos."]
 
@@ -81,7 +81,7 @@ def test_a_test_split_without_masks_is_left_out(folder):
     folder.photo("test/images/a.jpg")
     dataset = folder.open()
     assert (list(dataset.splits), dataset.problems) == (["train"], [])
-    assert "test photos have no masks" in dataset.warnings[0]
+    assert "test photos have no masks" in dataset.warnings[-1]
 
 
 @pytest.mark.parametrize("classes", [["bus", "train"], ["mask", "no_mask"], ["cat", "dog", "label"]])
@@ -100,16 +100,14 @@ def test_splits_with_different_class_folders_share_ids(folder):
     assert contents(dataset) == {"train": [0, 1, 2], "val": [2]}
     assert "test/1.png, train/unlabeled/1.png" in dataset.warnings[0]
     folder.photo("val/bees/1.png")
-    assert folder.open().problems == [
-        "val has the class folder 'bees', and train has not. Did you mean 'bee'?"
-    ]
+    (problem,) = folder.open().problems
+    assert problem.startswith("val has the class folder 'bees', and train has not. Did you mean 'bee'?")
 
 
 @pytest.mark.parametrize(
     ("photo", "mask", "cause"),
     [
-        ("shots/a.jpg", "drawn/a.png", "drawn/ seems to hold masks"),
-        ("train/a.jpg", "val/b.png", "Found no labelled photos"),
+        ("shots/a.jpg", "drawn/a.png", "drawn/a.png and its like seem to be masks"),
         ("images/a.jpg", "masks/zzz.png", "images/a.jpg has no mask"),
     ],
 )

@@ -130,7 +130,9 @@ def test_masks_that_mix_the_two_habits_are_reported(folder):
     folder.pair([[0, 255]])
     folder.pair([[0, 1]], "images/b.jpg", "masks/b.png")
     folder.text("classes.txt", "background\ncrack")
-    assert "Some masks hold 1 and others 255" in folder.check().warnings[0]
+    assert "Some masks hold 1 and others 255" in folder.check().problems[0]
+    folder.settle("classes")
+    assert (folder.label(), folder.label(index=1)) == ([[0, 1]], [[0, 1]])
 
 
 def test_a_list_of_one_class_is_refused(folder):

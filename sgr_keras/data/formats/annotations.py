@@ -1,4 +1,4 @@
-"""What the two JSON formats share."""
+"""What the formats of drawn shapes share."""
 
 import json
 from collections.abc import Iterator

@@ -1,87 +1,94 @@
 """Classification: one folder of photos for each class, with or without split folders above them."""
 
-import unicodedata
 from collections import defaultdict
-from contextlib import suppress
-from pathlib import PurePosixPath
 
-from sgr_keras.data.class_lists import is_void
-from sgr_keras.data.dataset import Dataset, class_sample, some
-from sgr_keras.data.images import opened
-from sgr_keras.data.listing import Listing, place
-from sgr_keras.errors import InputError, did_you_mean
+from sgr_keras.data.dataset import class_sample
+from sgr_keras.data.description import Description, line
+from sgr_keras.data.formats.unread import refuse_unnamed_masks
+from sgr_keras.data.listing import File, Files, Listing, place
+from sgr_keras.data.reading import Findings, Format, Item, Reading
+from sgr_keras.data.selecting import Selection
+from sgr_keras.data.split_rules import list_splits, with_splits
+from sgr_keras.errors import InputError
 
-Folders = dict[str, dict[str, list[PurePosixPath]]]  # split, then class
 
-
-def _sort(listing: Listing) -> tuple[Folders, list[PurePosixPath]]:
-    """The photos by split and class, and those that lie in no class folder."""
-    tops = {file.parts[0] for file in listing.pictures if len(file.parts) > 1}
-    # "train" is also a class of things, so it is a split only if it has folders of its own.
-    has_splits = any(len(file.parts) > 2 and place(file.parts[:1]).split for file in listing.pictures)
-    splits_inside = not has_splits and all(
-        len(file.parts) > 2 and place(file.parts[1:2]).split for file in listing.pictures
-    )
-    if not has_splits and all(place((top,))[:2] != (None, None) for top in tops):
-        return {}, listing.pictures
-    folders: Folders = defaultdict(lambda: defaultdict(list))
-    loose = []
+def _patterns(listing: Listing) -> list[str]:
+    """Where the class folders are."""
+    inner = defaultdict(set)
     for file in listing.pictures:
-        parts = file.parts[:-1]
-        split: str | None = "train"
-        if has_splits:
-            split, parts = place(parts[:1]).split, parts[1:]
-        elif splits_inside:
-            split = place(parts[1:2]).split
-        if split and parts and not is_void(parts[0]):
-            folders[split][unicodedata.normalize("NFC", parts[0])].append(file)
-        else:
-            loose.append(file)
-    return folders, loose
+        if len(file.parts) > 1:
+            inner[file.parts[0]].update(file.parts[1:-1][:1])
+    # "train" is also a class of things, so it is a split only if it has folders of its own.
+    classes = {name for top, names in inner.items() if place((top,)).split for name in names}
+    if classes:
+        return [f"{top}/*" for top, names in inner.items() if names & classes]
+    return [] if all(place((top,))[:2] != (None, None) for top in inner) else ["*"]
 
 
-def recognise(listing: Listing) -> bool:
-    folders, _ = _sort(listing)
-    for classes in folders.values():
-        if len(classes) == 2:
-            _refuse_unnamed_masks(listing, classes)
-    return len({name for classes in folders.values() for name in classes}) > 1
+def _by_class(listing: Listing, patterns: list[str]) -> dict[File, str]:
+    selection, classes = Selection(patterns), {}
+    for file in listing.pictures:
+        folder = selection.matched(file)
+        if folder and len(File(folder).parts) < len(file.parts):
+            classes[file] = folder.rpartition("/")[2]
+    return classes
 
 
-def _refuse_unnamed_masks(listing: Listing, classes: dict[str, list[PurePosixPath]]) -> None:
-    first, second = classes.values()
-    if 2 * len({file.stem for file in first} & {file.stem for file in second}) < len(first):
-        return
-    few_colours = {}
-    for name, files in classes.items():
-        with suppress(InputError), opened(listing.root / files[0]) as picture:
-            few_colours[name] = picture.convert("RGB").getcolors(32) is not None
-    if sorted(few_colours.values()) == [False, True]:
-        photos, masks = sorted(few_colours, key=few_colours.__getitem__)
+def evidence(listing: Listing, stated: Description) -> Files:
+    classes = _by_class(listing, _patterns(listing))
+    if stated.format:
+        return list(classes)
+    names = set(classes.values())
+    if stated.tags or len(names) < 2:
+        return []
+    refuse_unnamed_masks(listing, otherwise="class-folders")
+    if odd := [
+        name for name in sorted(names) if name.casefold() in ("images", "imgs", "jpegimages", "annotations")
+    ]:
         raise InputError(
-            f"{masks}/ seems to hold masks for the photos in {photos}/. If so, name the folders masks/ and "
-            "images/. If they are two classes, give the format as class-folders."
+            f"{odd[0]}/ does not sound like a class, and no labels were found for it. In dataset.yaml, give "
+            f"`photos` and `labels`; or {line(format='class-folders')} if each folder is a class; or "
+            f"{line(format='photos')} if there are no labels."
         )
+    return list(classes)
 
 
-def read(listing: Listing) -> Dataset:
-    folders, loose = _sort(listing)
-    names = sorted({name for classes in folders.values() for name in classes})
-    class_id = {name: number for number, name in enumerate(names)}
-    splits = {
-        split: [
-            class_sample(str(file), listing.root / file, class_id[name])
-            for name, files in classes.items()
-            for file in files
-        ]
-        for split, classes in folders.items()
-    }
-    trained = folders.get("train", class_id)
-    problems = [
-        f"{split} has the class folder {name!r}, and train has not.{did_you_mean(name, trained)}"
-        for split, classes in folders.items()
-        for name in classes
-        if name not in trained
+def propose(listing: Listing, draft: Description, findings: Findings) -> Description:
+    if draft.classes is not None:
+        raise InputError(
+            "Class folders name their own classes. In dataset.yaml, change them with `rename` or `ignore`."
+        )
+    draft = draft.filled(labels=_patterns(listing))
+    photos = list(_by_class(listing, draft.labels))
+    firsts = list({photo.parts[:-1]: photo for photo in photos}.values())
+    folders: dict[str, list[str]] = defaultdict(list)
+    if draft.labels != ["*"]:
+        selection = Selection(draft.labels)
+        for above in dict.fromkeys(File(selection.matched(photo) or "").parent for photo in firsts):
+            if split := place((above.name,)).split:
+                folders[split].append(str(above))
+    else:
+        for folder in dict.fromkeys(File(*photo.parts[:2]) for photo in firsts if len(photo.parts) > 2):
+            if split := place((folder.name,)).split:
+                folders[split].append(str(folder))
+    return with_splits(draft, findings, [], folders, list_splits(listing, photos))
+
+
+def read(listing: Listing, description: Description, findings: Findings) -> Reading:
+    classes = _by_class(listing, description.labels)
+    unlabelled = Selection(description.unlabelled)
+    classes = {file: name for file, name in classes.items() if file not in unlabelled}
+    own = sorted(set(classes.values()))
+    names, ids = description.class_ids(own)
+    items = [
+        Item(file, (file,), class_sample(str(file), listing.root / file, ids[name]))
+        for file, name in classes.items()
+        if name in ids
     ]
-    warnings = [f"Left out, being in no class's folder: {some(loose, 3)}."] if loose else []
-    return Dataset("classification", "class-folders", names, splits, problems, warnings)
+    ignored = description.new_names()
+    return Reading(
+        items, names, own, [file for file, name in classes.items() if name in ignored], "classification"
+    )
+
+
+FORMAT = Format("a folder of photos for each class", evidence, propose, read)

@@ -3,136 +3,208 @@
 import re
 import warnings
 from collections import defaultdict
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from sgr_keras.data.class_lists import is_void, tidy_name
-from sgr_keras.data.dataset import IGNORE, Dataset, Sample, check_class_count, some
+from sgr_keras.data.class_lists import is_background, tidy_name
+from sgr_keras.data.dataset import IGNORE, Sample, check_class_count
+from sgr_keras.data.description import VOID, Description
 from sgr_keras.data.formats.annotations import checked_points, checked_size, expecting, read_json
 from sgr_keras.data.images import Size
-from sgr_keras.data.listing import Listing, place, split_of
+from sgr_keras.data.listing import File, Files, Listing, split_in_name
+from sgr_keras.data.reading import Findings, Format, Item, Reading
+from sgr_keras.data.selecting import Selection
+from sgr_keras.data.split_rules import file_splits, folder_splits, list_splits, with_splits, without_trainval
 from sgr_keras.errors import InputError
+from sgr_keras.lists import listed
 
 Region = tuple[bool, str, Any]  # whether it is stuff, its class, and its segmentation
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "image_info_")
 _STUFF_OTHER = (183, "other")  # COCO's stuff files give this to every pixel that is not stuff
 
 
-def _files(listing: Listing) -> list[PurePosixPath]:
-    found = []
-    for file in listing.ending(".json"):
-        with (listing.root / file).open("rb") as content:
-            start = content.read(65536)
-        if re.search(rb'"(images|annotations)"\s*:\s*\[|"supercategory"', start) and re.search(
-            rb'"id"', start
+@dataclass
+class _Labelled:
+    """A photo's regions, from files that have no category in common."""
+
+    size: Size
+    files: list[File] = field(default_factory=list)
+    regions: list[Region] = field(default_factory=list)
+
+
+def evidence(listing: Listing, stated: Description) -> Files:
+    def is_coco(file: File) -> bool:
+        if (
+            file.name.startswith(_OTHER_TASKS)
+            or file in listing.class_lists
+            or b'"shapes"' in listing.start(file, 512)
         ):
-            found.append(file)
-    return [
-        file for file in found if not file.name.startswith(_OTHER_TASKS) and file not in listing.class_lists
-    ]
+            return False
+        start = listing.start(file)
+        keys = re.search(rb'"(images|annotations)"\s*:\s*\[|"supercategory"', start)
+        return bool(keys) and b'"id"' in start and not start.lstrip().startswith(b"[")
+
+    return list(filter(is_coco, listing.ending(".json")))
 
 
-def recognise(listing: Listing) -> bool:
-    return bool(_files(listing))
+def propose(listing: Listing, draft: Description, findings: Findings) -> Description:
+    if draft.classes is not None:
+        raise InputError(
+            "COCO files name their own classes. In dataset.yaml, change them with `rename` or `ignore`."
+        )
+    files = Selection(draft.labels).of(listing.ending(".json"))
+    draft = without_trainval(listing, draft, files, findings)
+    excluded = Selection(draft.exclude)
+    files = [file for file in files if file not in excluded]
+    photos = Selection(draft.photos).of(listing.pictures) if draft.photos else listing.pictures
+    proposals = [file_splits(listing, files), list_splits(listing, photos)]
+    unnamed = [file for file in files if not (listing.place(file).split or split_in_name(file))]
+    if unnamed:
+        proposals.append(folder_splits(listing, photos))
+    names = (
+        []
+        if any(proposals)
+        else [name for file in unnamed for name in (*listing.place(file).rest, file.name)]
+    )
+    return with_splits(draft, findings, names, *proposals)
 
 
-def read(listing: Listing) -> Dataset:
-    files = _files(listing)
-    if not files:
-        raise InputError(f"{listing.root} has no COCO file: JSON with images, annotations and categories.")
-    by_name = defaultdict(list)
-    for picture in listing.pictures:
-        by_name[picture.name].append(picture)
-    photos: dict[tuple[str, PurePosixPath], tuple[Size, list[Region]]] = {}
+def read(listing: Listing, description: Description, findings: Findings) -> Reading:
+    files = Selection(description.labels).of(listing.ending(".json"))
+    by_name, allowed = defaultdict(list), Selection(description.photos)
+    for picture in listing.pictures_with_excluded:
+        if not description.photos or picture in allowed:
+            by_name[picture.name].append(picture)
+    photos: dict[File, list[_Labelled]] = defaultdict(list)
     first_id: dict[str, int] = {}
-    problems: list[str] = []
-    notes, has_stuff = [], False
+    listed_in: dict[File, set[object]] = {}
+    headings, drawn, has_stuff = set(), set(), False
     for file in files:
         document = read_json(listing.root / file)
         with expecting("COCO JSON", file):
-            if split_of(file) == "test" and not document.get("annotations"):
-                notes.append(f"{file} has no annotations and is left out.")
+            if _split(listing, file) == "test" and not document.get("annotations"):
+                findings.warnings.append(f"{file} has no annotations and is left out.")
                 continue
             categories = {item["id"]: tidy_name(item["name"]) for item in document["categories"]}
             check_class_count(len(categories))
+            headings |= {
+                c["supercategory"]
+                for c in document["categories"]
+                if c.get("supercategory", c["name"]) != c["name"]
+            }
             stuff = _STUFF_OTHER in categories.items()
             has_stuff |= stuff
             if stuff:
-                categories[_STUFF_OTHER[0]] = "void"
+                categories[_STUFF_OTHER[0]] = VOID
             first_id = {name: int(number) for number, name in categories.items()} | first_id
-            regions = _regions(document, categories, stuff, file, problems)
+            listed_in[file] = {*categories, *categories.values()}
+            rivals = {other for other, names in listed_in.items() if names & listed_in[file]}
+            regions = _regions(document, categories, stuff, file, findings)
+            drawn |= {name for found in regions.values() for _, name, _ in found}
             for image in document["images"]:
-                photo = _find(image["file_name"], file, by_name)
+                photo = _find(listing, image["file_name"], file, by_name)
                 if photo is None:
-                    problems.append(
+                    findings.problems.append(
                         f"{file} names the photo {image['file_name']}, which is missing or in doubt."
                     )
-                    continue
-                key = split_of(file) or place(photo.parts[:-1]).split or "train", photo
-                size = checked_size(image["height"], image["width"])
-                photos.setdefault(key, (size, []))[1].extend(regions[image["id"]])
+                elif photo not in listing.excluded:
+                    joined = [x for x in photos[photo] if file in x.files or rivals.isdisjoint(x.files)]
+                    if not joined:
+                        joined = [_Labelled(checked_size(image["height"], image["width"]))]
+                        photos[photo] += joined
+                    joined[0].files.append(file)
+                    joined[0].regions += regions[image["id"]]
 
-    # With objects alone, the rest of a photo is background. With stuff too, the rest was never labelled.
-    names = sorted((name for name in first_id if not is_void(name)), key=first_id.__getitem__)
-    rest = (
-        None if has_stuff else next((n for n in names if n.strip("_").lower() == "background"), "background")
+    # Roboflow lists the project as a category above the others, and draws nothing with it.
+    own = sorted(
+        (name for name in first_id if name in drawn or name not in headings), key=first_id.__getitem__
     )
-    names = names if rest is None else [rest, *(name for name in names if name != rest)]
-    class_id = {name: number for number, name in enumerate(names)}
-    splits = defaultdict(list)
-    for (split, photo), (size, found) in photos.items():
-        paint = partial(_paint, photo, size, found, class_id, IGNORE if has_stuff else 0)
-        ids = [class_id.get(name) for _, name, _ in found]
-        splits[split].append(Sample(str(photo), listing.root / photo, paint, (size, found, ids, has_stuff)))
-    used = {photo for _, photo in photos}
-    if unused := [picture for picture in listing.pictures if picture not in used]:
-        notes.append(f"Left out, being in no COCO file: {some(unused, 3)}.")
-    return Dataset("segmentation", "coco", names, splits, list(dict.fromkeys(problems)), notes)
+    # With objects alone, the rest of a photo is background. With stuff too, the rest was never labelled.
+    if not has_stuff:
+        own = with_background(own)
+    names, ids = description.class_ids(own)
+    rest = IGNORE if has_stuff else ids.get(own[0], IGNORE)
+    items = []
+    for photo, versions in photos.items():
+        for version in versions:
+            label = partial(paint, photo, version.size, version.regions, ids, rest)
+            sources = (
+                version.size,
+                version.regions,
+                [ids.get(name) for _, name, _ in version.regions],
+                rest == IGNORE,
+            )
+            items.append(
+                Item(photo, tuple(version.files), Sample(str(photo), listing.root / photo, label, sources))
+            )
+    return Reading(items, names, own, files)
+
+
+def with_background(names: list[str]) -> list[str]:
+    """Puts first the class of the pixels that no shape covers."""
+    background = next(filter(is_background, names), "background")
+    return [background, *(name for name in names if name != background)]
+
+
+def _split(listing: Listing, file: File) -> str | None:
+    return listing.place(file).split or split_in_name(file)
 
 
 def _regions(
-    document: Any, categories: dict[Any, str], stuff: bool, file: PurePosixPath, problems: list[str]
+    document: Any, categories: dict[Any, str], stuff: bool, file: File, findings: Findings
 ) -> dict[Any, list[Region]]:
     regions: dict[Any, list[Region]] = {image["id"]: [] for image in document["images"]}
     if len(regions) < len(document["images"]):
         raise ValueError("two images have the same id")
-    faults = defaultdict(list)
+    faults, empty = defaultdict(list), []
     for item in document["annotations"]:
+        shape = item.get("segmentation")
         if item["category_id"] not in categories:
             faults[f"the category {item['category_id']!r}, which is not listed"].append(item.get("id"))
         elif item["image_id"] not in regions:
             faults["an image_id that is not listed"].append(item.get("id"))
-        elif not item.get("segmentation"):
-            faults["no segmentation (a box is not enough)"].append(item.get("id"))
+        elif not shape or shape == [[]]:
+            faults["no segmentation (a box is not enough: export polygons or masks)"].append(item.get("id"))
         else:
-            regions[item["image_id"]].append((stuff, categories[item["category_id"]], item["segmentation"]))
-    problems += [f"{file}: the annotations {some(ids)} have {fault}." for fault, ids in faults.items()]
+            regions[item["image_id"]].append((stuff, categories[item["category_id"]], shape))
+            if isinstance(shape, list) and not _polygons(shape):
+                empty.append(item.get("id"))
+    for fault, ids in faults.items():
+        findings.problems.append(f"{file}: the annotations {listed(ids, 5, quoted=False)} have {fault}.")
+    if empty:
+        findings.warnings.append(f"{file}: the annotations {listed(empty, 5, quoted=False)} enclose nothing.")
     return regions
 
 
-def _find(name: str, file: PurePosixPath, by_name: dict[str, list[PurePosixPath]]) -> PurePosixPath | None:
-    """Only files inside the data set are considered, wherever `name` points."""
-    wanted = PurePosixPath(name.replace("\\", "/"))
+def _find(listing: Listing, name: str, file: File, by_name: dict[str, list[File]]) -> File | None:
+    """Only files of the data set are considered, wherever `name` points."""
+    wanted = File(name.replace("\\", "/"))
     found = by_name.get(wanted.name, [])
     if len(found) > 1:
         found = [photo for photo in found if photo.parts[-len(wanted.parts) :] == wanted.parts] or found
         found = [photo for photo in found if photo.is_relative_to(file.parent)] or found
-        found = [photo for photo in found if place(photo.parts[:-1]).split == split_of(file)] or found
-        found = [photo for photo in found if place(photo.parts[:-1]).role != "mask"] or found
+        found = [photo for photo in found if listing.place(photo).split == _split(listing, file)] or found
+        found = [photo for photo in found if listing.place(photo).role != "mask"] or found
+        found = [photo for photo in found if photo not in listing.excluded] or found
     return found[0] if len(found) == 1 else None
 
 
-def _paint(
-    photo: object, size: Size, regions: list[Region], class_id: dict[str, int], rest: int
+def paint(
+    photo: object,
+    size: Size,
+    regions: list[Region],
+    class_id: dict[str, int],
+    rest: int,
+    format: str = "COCO JSON",
 ) -> np.ndarray:
     """Stuff first, and then objects from the largest to the smallest, so that a tie shows on its wearer."""
     from pycocotools import mask as rle
 
     label = np.full(size, rest, np.int32, order="F")
-    with expecting("COCO JSON", f"The annotation of {photo}"), warnings.catch_warnings():
+    with expecting(format, f"The annotation of {photo}"), warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # pycocotools, under NumPy 2
         encoded = [(stuff, name, runs) for stuff, name, shape in regions if (runs := _runs(shape, size))]
         for _, name, runs in sorted(encoded, key=lambda region: (not region[0], -int(rle.area(region[2])))):
@@ -143,14 +215,24 @@ def _paint(
     return np.ascontiguousarray(label)
 
 
+def _polygons(segmentation: list[Any]) -> list[Any]:
+    """COCO has a list of flat polygons. Tools also write one polygon alone, and points as pairs."""
+    first = segmentation[0]
+    if isinstance(first, int | float) or all(
+        len(part) == 2 and isinstance(part[0], int | float) for part in segmentation
+    ):
+        segmentation = [segmentation]
+    # Fewer than three points enclose nothing, and pycocotools would read two as a box.
+    return [
+        part for part in segmentation if part and len(part) >= (6 if isinstance(part[0], int | float) else 3)
+    ]
+
+
 def _runs(segmentation: Any, size: Size) -> Any:
     from pycocotools import mask as rle
 
     if isinstance(segmentation, list):
-        polygons = [segmentation] if isinstance(segmentation[0], int | float) else segmentation
-        # Fewer than three points enclose nothing, and pycocotools would read two as a box.
-        outlines = [checked_points(polygon, size).ravel().tolist() for polygon in polygons]
-        outlines = [outline for outline in outlines if len(outline) >= 6]
+        outlines = [checked_points(polygon, size).ravel().tolist() for polygon in _polygons(segmentation)]
         return rle.merge(rle.frPyObjects(outlines, *size)) if outlines else None
     counts = segmentation["counts"]
     if tuple(segmentation["size"]) != size:
@@ -160,3 +242,6 @@ def _runs(segmentation: Any, size: Size) -> Any:
     if min(counts) < 0 or sum(counts) != size[0] * size[1]:
         raise ValueError("a run-length mask does not fill the photo")
     return rle.frPyObjects(segmentation, *size)
+
+
+FORMAT = Format("a COCO file: JSON with images, annotations and categories", evidence, propose, read)

@@ -3,23 +3,31 @@
 import base64
 import math
 import posixpath
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from sgr_keras.data.class_lists import is_void, read_class_list, tidy_name
-from sgr_keras.data.dataset import IGNORE, Dataset, Sample, some
+from sgr_keras.data.class_lists import is_background, is_void, tidy_name
+from sgr_keras.data.dataset import IGNORE, Sample
+from sgr_keras.data.description import Description, line
 from sgr_keras.data.formats.annotations import checked_points, checked_size, expecting, read_json
 from sgr_keras.data.images import Readable, Size, decode_photo
-from sgr_keras.data.listing import Listing, place
+from sgr_keras.data.listing import File, Files, Listing
 from sgr_keras.data.masks import read_stored
+from sgr_keras.data.numbering import as_classes, class_lists, described_entries, the_one_list
+from sgr_keras.data.reading import Findings, Format, Item, Reading
+from sgr_keras.data.selecting import Selection, cover
+from sgr_keras.data.split_rules import usual_splits
 from sgr_keras.errors import InputError, did_you_mean
+from sgr_keras.lists import listed
 
+_FEWEST_POINTS = {"polygon": 3, "rectangle": 2, "circle": 2}
 # The sizes, in pixels, at which LabelMe's own export draws shapes that have no area.
 _LINE_WIDTH, _POINT_RADIUS = 10, 5
 
@@ -39,76 +47,122 @@ class _Embedded:
         return f"The picture inside {self.file}"
 
 
-def recognise(listing: Listing) -> bool:
-    for file in listing.ending(".json")[:20]:
-        with (listing.root / file).open("rb") as content:
-            if b'"shapes"' in content.read(65536):
-                return True
-    return False
+def evidence(listing: Listing, stated: Description) -> Files:
+    jsons = listing.ending(".json")
+    return [
+        f
+        for f in jsons
+        if b'"shapes"' in listing.start(f, 512) or re.search(rb'"shapes"\s*:\s*\[', listing.start(f))
+    ]
 
 
-def read(listing: Listing) -> Dataset:
-    pictures = set(listing.pictures)
-    by_stem = defaultdict(list)
-    for picture in listing.pictures:
+def propose(listing: Listing, draft: Description, findings: Findings) -> Description:
+    files = Selection(draft.labels).of(listing.ending(".json"))
+    stems = {file.stem for file in files}
+    folders = {
+        file.parent for file in (*files, *(photo for photo in listing.pictures if photo.stem in stems))
+    }
+    places = {picture: listing.place(picture) for picture in listing.pictures}
+    likely = [
+        p
+        for p, where in places.items()
+        if p.parent in folders or where.role == "photo" or (where.split and not where.role)
+    ]
+    draft = draft.filled(photos=cover(likely, listing.pictures))
+    if not isinstance(draft.classes, dict) and (lists := class_lists(listing, draft, findings)):
+        draft = draft.changed(classes=as_classes(the_one_list(lists)[1]))
+    photos = Selection(draft.photos).of(listing.pictures)
+    named = {photo.stem for photo in photos}
+    return usual_splits(
+        listing, draft, findings, [*photos, *(f for f in files if f.stem not in named)], files
+    )
+
+
+def read(listing: Listing, description: Description, findings: Findings) -> Reading:
+    photos = Selection(description.photos).of(listing.pictures)
+    pictures = listing.pictures_with_excluded
+    known, by_stem = set(pictures), defaultdict(list)
+    for picture in [*photos, *pictures[len(listing.pictures) :]]:
         by_stem[picture.stem].append(picture)
-    found: list[tuple[PurePosixPath, PurePosixPath | None, set[str]]] = []
-    problems, unread = [], set()
-    for file in listing.ending(".json"):
+    files = Selection(description.labels).of(listing.ending(".json"))
+    found: list[tuple[File, File | None, set[str]]] = []
+    unread, empty, others = set(), [], set()
+    for file in files:
         try:
             document = read_json(listing.root / file)
             if not isinstance(document, dict) or "shapes" not in document:
+                others.add(file)
                 continue
             with expecting("LabelMe JSON", file):
-                labels = {_name(shape["label"]) for shape in document["shapes"]}
-                photo = _find(file, document.get("imagePath") or "", pictures, by_stem[file.stem])
+                shapes = list(filter(_covers_something, document["shapes"]))
+                labels = {_name(shape["label"]) for shape in shapes}
+                photo = _find(file, document.get("imagePath") or "", known, by_stem[file.stem])
             if photo is None and not document.get("imageData"):
                 raise InputError(f"{file} names the photo {document.get('imagePath')}, which is missing.")
-            found.append((file, photo, labels))
+            if len(shapes) < len(document["shapes"]):
+                empty.append(file)
+            if photo not in listing.excluded:
+                found.append((file, photo, labels))
         except InputError as error:
-            problems.append(str(error))
+            findings.problems.append(str(error))
             unread.add(file.stem)
-    if not found and not problems:
-        raise InputError(f"{listing.root} has no LabelMe files: JSON with shapes.")
-    used = {photo for _, photo, _ in found}
-    bare = [photo for photo in listing.pictures if photo not in used and photo.stem not in unread]
-    problems += [f"{photo} has no LabelMe file." for photo in bare]
+    if empty:
+        findings.warnings.append(
+            f"Shapes with too few points to draw are passed over in {listed(empty, 3, quoted=False)}."
+        )
 
-    names = _class_names(listing, {label for *_, labels in found for label in labels})
-    class_id = {name: number for number, name in enumerate(names)}
-    splits = defaultdict(list)
+    # Background first, and then the order of the class list if there is one, or of the alphabet.
+    drawn = {label for *_, labels in found for label in labels}
+    own = [_name(entry.name) for entry in described_entries(description)] or sorted(drawn)
+    changed = description.new_names()
+    own = list(
+        dict.fromkeys(
+            ["background", *own, *sorted(name for name in drawn if name in changed or is_void(name))]
+        )
+    )
+    names, ids = description.class_ids(own)
+    inks = {name: ids.get(name, IGNORE) for name in own}
+    items = []
     for file, photo, labels in found:
         source: Readable = listing.root / photo if photo else _Embedded(listing.root / file)
-        draw = partial(_draw, listing.root / file, source, class_id)
-        ids = [class_id.get(label) for label in sorted(labels)]
-        sample = Sample(str(photo or file), source, draw, (listing.root / file, ids))
-        splits[place(file.parts[:-1]).split or "train"].append(sample)
+        draw = partial(_draw, listing.root / file, source, inks)
+        sources = listing.root / file, [ids.get(label) for label in sorted(labels)]
+        items.append(Item(photo or file, (file,), Sample(str(photo or file), source, draw, sources)))
+    used = {item.photo for item in items}
+    items += [Item(p, lacks="LabelMe file") for p in photos if p not in used and p.stem not in unread]
+    _check_spellings(names, bool(description.classes), findings)
+    read_files = [*(file for file in files if file not in others), *(p for p in photos if p.stem in unread)]
+    return Reading(
+        items, names, [*own, *(entry.name for entry in described_entries(description))], read_files
+    )
+
+
+def _check_spellings(names: list[str], listed_so: bool, findings: Findings) -> None:
     spellings = defaultdict(list)
     for name in names:
-        spellings[name.casefold()].append(repr(name))
-    warnings = [f"{some(alike)} are read as different classes." for alike in spellings.values() if alike[1:]]
-    return Dataset("segmentation", "labelme", names, splits, problems, warnings)
+        spellings[name.casefold()].append(name)
+    for first, *others in spellings.values():
+        if others and not listed_so:
+            findings.problems.append(
+                f"The labels {listed([first, *others])} differ only in case. In dataset.yaml, "
+                f"{line(merge={others[-1]: [first, *others[:-1]]})} joins them. To keep both, "
+                "list all `classes`."
+            )
 
 
 def _name(label: str) -> str:
     name = tidy_name(label)
-    return "background" if name.strip("_").casefold() == "background" else name
+    return "background" if is_background(name) else name
 
 
-def _class_names(listing: Listing, labels: set[str]) -> list[str]:
-    """Background first, and then the order of labels.txt if there is one, or of the alphabet."""
-    names = sorted(labels)
-    if listing.class_lists:
-        entries = read_class_list(listing.root / listing.class_lists[0])
-        names = [_name(entry.name) for entry in entries]
-    return list(dict.fromkeys(["background", *(name for name in names if not is_void(name))]))
+def _covers_something(shape: Any) -> bool:
+    """LabelMe keeps a shape that was begun and never finished."""
+    return len(shape["points"]) >= _FEWEST_POINTS.get(shape.get("shape_type") or "polygon", 1)
 
 
-def _find(
-    file: PurePosixPath, image_path: str, pictures: set[PurePosixPath], same_stem: list[PurePosixPath]
-) -> PurePosixPath | None:
+def _find(file: File, image_path: str, pictures: set[File], same_stem: list[File]) -> File | None:
     """A photo of the same name beside the file comes first, since renaming both leaves `imagePath` stale."""
-    named = PurePosixPath(posixpath.normpath(file.parent / image_path.replace("\\", "/")))
+    named = File(posixpath.normpath(file.parent / image_path.replace("\\", "/")))
     beside = [photo for photo in same_stem if photo.parent == file.parent]
     if beside:
         return named if named in beside else beside[0]
@@ -121,13 +175,14 @@ def _draw(file: Path, photo: Readable, class_id: dict[str, int]) -> np.ndarray:
     with expecting("LabelMe JSON", file):
         stated = document.get("imageHeight"), document.get("imageWidth")
         size = checked_size(*stated) if all(stated) else decode_photo(photo, (1, 1))[1]
-        canvas = Image.new("I", size[::-1], 1)  # ids are drawn one higher, since Pillow takes -1 for no ink
-        for shape in document["shapes"]:
+        # Ids are drawn one higher, since Pillow takes -1 for no ink.
+        canvas = Image.new("I", size[::-1], class_id["background"] + 1)
+        for shape in filter(_covers_something, document["shapes"]):
             name = _name(shape["label"])
-            if name not in class_id and not is_void(name):
+            if name not in class_id:
                 hint = did_you_mean(name, class_id)
                 raise InputError(f"{file} has the label {name!r}, which the class list lacks.{hint}")
-            _draw_shape(canvas, shape, class_id.get(name, IGNORE) + 1, size, file)
+            _draw_shape(canvas, shape, class_id[name] + 1, size, file)
     return np.asarray(canvas, np.int32) - 1
 
 
@@ -149,3 +204,6 @@ def _draw_shape(canvas: Image.Image, shape: Any, ink: int, size: Size, file: Pat
         canvas.paste(ink, (int(xy[0][0]), int(xy[0][1])), Image.fromarray(inside))
     else:
         raise ValueError(f"the {shape['label']!r} is a {kind} of {len(xy)} points, which cannot be drawn")
+
+
+FORMAT = Format("LabelMe files: JSON with shapes", evidence, propose, read)

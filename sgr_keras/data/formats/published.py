@@ -1,17 +1,17 @@
-"""The published data sets whose masks come with fixed numberings."""
+"""The published data sets: mask folders whose layouts and numberings are known."""
 
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import PurePosixPath
 
-from sgr_keras.data.class_lists import Entry, read_class_list
-from sgr_keras.data.dataset import IGNORE, Dataset
+from sgr_keras.data.class_lists import Entry
+from sgr_keras.data.dataset import IGNORE
+from sgr_keras.data.description import VOID, Description
 from sgr_keras.data.formats import mask_folders
-from sgr_keras.data.listing import Listing, place
-from sgr_keras.data.masks import ClassTable
-from sgr_keras.data.numbering import table_for
-from sgr_keras.data.pairing import Files, Pairs, pair, split_lists
+from sgr_keras.data.listing import File, Files, Listing, words
+from sgr_keras.data.numbering import as_classes, class_lists, class_table, with_classes
+from sgr_keras.data.reading import Findings, Format, Reading
+from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.errors import InputError
 
 # The label ids of the 19 classes that Cityscapes scores, in the order of their training ids.
@@ -24,118 +24,193 @@ CONTEXT_IDS = (
 )
 
 
-def _table(graph: str, ids: Sequence[int], void: Sequence[int] = ()) -> ClassTable:
+def _entries(graph: str, ids: Sequence[int], void: Sequence[int] = ()) -> list[Entry]:
     """The classes of a built-in graph at `ids`. The other values in `void` are ignored."""
     from sgr_keras.graph import KnowledgeGraph
 
     entries = [Entry(*named) for named in zip(KnowledgeGraph.load(graph).classes, ids, strict=True)]
-    return ClassTable([*entries, *(Entry("void", value) for value in void if value not in ids)], graph)
+    return sorted(
+        [*entries, *(Entry(VOID, value) for value in void if value not in ids)], key=lambda e: e.value
+    )
 
 
-def _lists_fit(listing: Listing, classes: int) -> bool:
-    """False if the folder has its own class list, for other classes than the published ones."""
-    return all(len(read_class_list(listing.root / file)) - classes in (0, 1) for file in listing.class_lists)
+def _is_published(own: Sequence[Entry], published: Sequence[Entry]) -> bool:
+    """True if a list has most of the published names at their ids, counted from 0 or from 1."""
+    named = {(entry.value, words(entry.name)[:1]) for entry in own}
+    classes = [entry for entry in published if entry.name != VOID]
+    return any(
+        2 * sum((entry.value + shift, words(entry.name)[:1]) in named for entry in classes) > len(classes)
+        for shift in (0, 1, -1)
+    )
 
 
-def _has_masks(listing: Listing, test: Callable[[PurePosixPath], object]) -> bool:
-    return any(test(file) and place(file.parts[:-1]).role == "mask" for file in listing.ending(".png"))
+def _with_classes(
+    listing: Listing, draft: Description, findings: Findings, published: Sequence[Entry] | None
+) -> Description:
+    """Labelling tools export their users' own classes in these layouts, and then the class list decides."""
+    if published and draft.classes is None:
+        lists = class_lists(listing, draft, Findings())
+        if all(_is_published(own, published) for own in lists.values()):
+            return draft.changed(classes=as_classes(published))
+    masks = [listing.root / mask for mask in mask_folders.pairs(listing, draft).values()]
+    return with_classes(listing, draft, masks, findings)
 
 
-def _pair(listing: Listing, photos: Files, masks: Files, layout: str, lists: Files | None = None) -> Pairs:
-    if not photos or not masks:
-        raise InputError(f"{listing.root} needs {layout}.")
-    return pair(listing, photos, masks, lists)
+def _passing_over(listing: Listing, draft: Description, is_other: Callable[[File], object]) -> Description:
+    """Excludes the files that a published set has for its other tasks."""
+    needed = Selection([*draft.labels, *draft.photos, *draft.paths()["splits"]]).matched
+    others = [file for file in listing.files if is_other(file) and needed(file) in (None, ".")]
+    return draft.changed(exclude=[*draft.exclude, *cover(others, listing.files)])
 
 
-def is_voc(listing: Listing) -> bool:
-    return bool(listing.under("JPEGImages") and _voc_masks(listing))
+def _voc_evidence(listing: Listing, stated: Description) -> Files:
+    masks = listing.under("SegmentationClass")
+    added = listing.under("SegmentationClassAug")
+    if masks and not any(re.match("train.*aug", file.stem) for file in listing.ending(".txt")):
+        added = []
+    return [*masks, *added] if listing.under("JPEGImages") else []
 
 
-def _voc_masks(listing: Listing) -> Files:
-    return listing.under("SegmentationClass") or listing.under("SegmentationClassAug")
+def _with_voc_layout(
+    listing: Listing, draft: Description, findings: Findings, *list_folders: str
+) -> Description:
+    draft = draft.filled(photos=cover(listing.under("JPEGImages"), listing.pictures))
+    present = {file.parent.name for file in listing.ending(".txt")}
+    draft = mask_folders.with_photos(
+        listing, draft, findings, next((n for n in list_folders if n in present), None)
+    )
+    others = {"ImageSets", "Annotations", "SegmentationObject", "SegmentationClass", "SegmentationClassAug"}
+    return _passing_over(
+        listing, draft, lambda file: others.intersection(file.parts) and not _is_split_list(draft, file)
+    )
 
 
-def read_voc(listing: Listing) -> Dataset:
-    photos, lists = listing.under("JPEGImages"), split_lists(listing, "Segmentation") or None
-    pairs = _pair(listing, photos, _voc_masks(listing), "JPEGImages/ and SegmentationClass/", lists)
-    if listing.class_lists:  # LabelMe and CVAT export their users' classes in this layout
-        return pairs.dataset("voc", *table_for(listing, pairs.masks()))
-    published = all(re.fullmatch(r"(\d{4}_)?\d{6}", photo.stem) for photo in photos)
-    doubt = "There is no class list, so the classes are PASCAL VOC's. If yours differ, add classes.txt."
-    return pairs.dataset("voc", _table("voc", range(21)), [] if published else [doubt])
+def _is_split_list(draft: Description, file: File) -> bool:
+    """Any list beside those of the splits has to be accounted for."""
+    return file.suffix == ".txt" and any(File(path).parent == file.parent for path in draft.paths()["splits"])
 
 
-def is_context(listing: Listing) -> bool:
-    return bool(listing.under("JPEGImages") and (_context_maps(listing) or _context_pngs(listing)))
+def _without_repeats(listing: Listing, description: Description) -> Listing:
+    """The augmented set has coarser masks for some photos that have one already."""
+    fine = {mask.stem for mask in Selection(description.labels).of(listing.under("SegmentationClass"))}
+    return listing.without(mask for mask in listing.under("SegmentationClassAug") if mask.stem in fine)
 
 
-def _context_maps(listing: Listing) -> Files:
-    return [file for file in listing.ending(".mat") if file.parent.name == "trainval"]
+def _read_voc(listing: Listing, description: Description, findings: Findings) -> Reading:
+    kept = _without_repeats(listing, description)
+    return mask_folders.read(kept, description, findings)._replace(other_files=list(kept.excluded))
 
 
-def _context_pngs(listing: Listing) -> Files:
-    return listing.under("SegmentationClassContext")
+def _propose_voc(listing: Listing, draft: Description, findings: Findings) -> Description:
+    listing = _without_repeats(listing, draft)
+    draft = _with_voc_layout(listing, draft, findings, "Segmentation")
+    if listing.class_lists or draft.classes is not None:
+        return _with_classes(listing, draft, findings, None)
+    if not all(re.fullmatch(r"(\d{4}_)?\d{6}", mask.stem) for mask in mask_folders.masks_of(listing, draft)):
+        findings.warnings.append(
+            "There is no class list, so the classes are PASCAL VOC's. If yours differ, add classes.txt."
+        )
+    return draft.changed(classes=as_classes(_entries("voc", range(21))))
 
 
-def read_context(listing: Listing) -> Dataset:
+def _context_evidence(listing: Listing, stated: Description) -> Files:
     """The original 459-class .mat files, or MMSegmentation's PNGs, in which 0 stands for all the rest."""
-    maps = _context_maps(listing)
-    lists = split_lists(listing, "SegmentationContext") or split_lists(listing, "Main") or None
-    layout = "JPEGImages/, and trainval/*.mat or SegmentationClassContext/"
-    pairs = _pair(listing, listing.under("JPEGImages"), maps or _context_pngs(listing), layout, lists)
+    maps = [file for file in listing.ending(".mat") if file.parent.name == "trainval"]
+    masks = maps or listing.under("SegmentationClassContext")
+    return masks if masks and listing.under("JPEGImages") else []
+
+
+def _propose_context(listing: Listing, draft: Description, findings: Findings) -> Description:
+    draft = _with_voc_layout(listing, draft, findings, "SegmentationContext", "Main")
+    maps = mask_folders.masks_of(listing, draft)[0].suffix == ".mat"
     ids, void = (CONTEXT_IDS, range(460)) if maps else (range(1, 60), range(1))
-    return pairs.dataset("pascal-context", _table("pascal-context", ids, void))
+    return _with_classes(listing, draft, findings, _entries("pascal-context", ids, void))
 
 
-def is_ade20k(listing: Listing) -> bool:
-    marked = any(file.stem == "objectInfo150" for file in listing.files)
-    return _has_masks(listing, lambda file: marked or file.name.startswith("ADE_")) and _lists_fit(
-        listing, 150
-    )
+def _numbered_masks(graph: str, ids: range, void: Sequence[int], mark: str) -> Format:
+    """Plain mask folders, which a file's path that matches `mark` shows to be a published set."""
+
+    def evidence(listing: Listing, stated: Description) -> Files:
+        if stated.format == graph or any(
+            re.search(mark, str(file)) for file in listing.ending(".png", ".txt")
+        ):
+            return mask_folders.evidence(listing, stated)
+        return []
+
+    def propose(listing: Listing, draft: Description, findings: Findings) -> Description:
+        published = _entries(graph, ids, void)
+        described = _with_classes(
+            listing, mask_folders.with_photos(listing, draft, findings), findings, published
+        )
+        if described.classes != as_classes(published):
+            return described.filled(format="masks")
+        return _passing_over(
+            listing, described, lambda file: file.stem in ("objectInfo150", "sceneCategories")
+        )
+
+    return Format(mask_folders.FORMAT.needs, evidence, propose, mask_folders.read)
 
 
-def read_ade20k(listing: Listing) -> Dataset:
-    return mask_folders.find_pairs(listing).dataset("ade20k", _table("ade20k", range(1, 151), [0]))
-
-
-def is_coco_stuff(listing: Listing) -> bool:
-    def named_so(file: PurePosixPath) -> object:
-        return re.fullmatch(r"(train|val)2017/\d{12}", f"{file.parent.name}/{file.stem}")
-
-    return _has_masks(listing, named_so) and _lists_fit(listing, 182)
-
-
-def read_coco_stuff(listing: Listing) -> Dataset:
-    """The maps count from 0, though the data set's own labels.txt counts from 1."""
-    return mask_folders.find_pairs(listing).dataset("coco-stuff", _table("coco-stuff", range(182)))
-
-
-def _cityscapes_masks(listing: Listing) -> tuple[Files, str]:
+def _cityscapes_evidence(listing: Listing, stated: Description) -> Files:
     for kind in ("gtFine_labelIds", "gtFine_labelTrainIds", "gtCoarse_labelIds", "gtCoarse_labelTrainIds"):
-        if masks := [file for file in listing.pictures if file.stem.endswith(f"_{kind}")]:
-            return masks, kind
-    return [], ""
+        if masks := [file for file in listing.pictures if file.name.endswith(f"_{kind}.png")]:
+            return masks
+    return []
 
 
-def is_cityscapes(listing: Listing) -> bool:
-    return bool(_cityscapes_masks(listing)[0])
-
-
-def read_cityscapes(listing: Listing) -> Dataset:
-    masks, kind = _cityscapes_masks(listing)
-    photos = [file for file in listing.pictures if file.stem.endswith("_leftImg8bit")]
-    photos = [file for file in photos if "train_extra" not in file.parts or "Coarse" in kind]
-    pairs = _pair(listing, photos, masks, "leftImg8bit/ and gtFine/, with its *_labelIds.png files")
-    table = (
-        _table("cityscapes", range(19))
-        if "Train" in kind
-        else _table("cityscapes", CITYSCAPES_IDS, range(34))
+def _propose_cityscapes(listing: Listing, draft: Description, findings: Findings) -> Description:
+    masks = mask_folders.masks_of(listing, draft)
+    kind = "_".join(masks[0].stem.split("_")[-2:]) if masks else ""
+    if masks == _cityscapes_evidence(listing, draft):
+        draft = draft.changed(labels=[f"**/*_{kind}.png"])
+    draft = draft.filled(photos=["**/*_leftImg8bit.*"])
+    stated_splits = bool(draft.splits)
+    draft = mask_folders.with_photos(listing, draft, findings)
+    extra = sorted(
+        {str(File(*f.parts[: f.parts.index("train_extra") + 1])) for f in listing.under("train_extra")}
     )
+    if extra and not stated_splits and "Coarse" in kind:
+        draft = draft.changed(splits={**draft.splits, "train": [*draft.splits.get("train", ()), *extra]})
+    published = (
+        _entries("cityscapes", range(19))
+        if "Train" in kind
+        else _entries("cityscapes", CITYSCAPES_IDS, range(34))
+    )
+    draft = _with_classes(listing, draft, findings, published)
+    table, tests = class_table(draft), [mask for mask in masks if listing.place(mask).split == "test"]
     with suppress(InputError):
-        tests = pairs.splits.get("test", [])[:20]
-        if tests and all((table.read(listing.root / mask) == IGNORE).all() for _, mask in tests):
-            del pairs.splits["test"]
-            pairs.warnings.append(
+        if (
+            tests
+            and not stated_splits
+            and all((table.read(listing.root / m) == IGNORE).all() for m in tests[:20])
+        ):
+            findings.warnings.append(
                 "The test split is left out: its masks are blank, as Cityscapes publishes them."
             )
-    return pairs.dataset("cityscapes", table)
+            blank = cover(
+                [file for file in listing.files if listing.place(file).split == "test"], listing.files
+            )
+            splits = {split: paths for split, paths in draft.splits.items() if split != "test"}
+            draft = draft.changed(splits=splits, exclude=[*draft.exclude, *blank])
+    taken = set(masks)
+    others = [f for f in listing.files if f not in taken and re.search("_gt(Fine|Coarse)_", f.name)]
+    return draft.changed(exclude=[*draft.exclude, *cover(others, listing.files)])
+
+
+FORMATS = {
+    "cityscapes": Format(
+        "leftImg8bit/ and gtFine/, with its *_labelIds.png files",
+        _cityscapes_evidence,
+        _propose_cityscapes,
+        mask_folders.read,
+    ),
+    "pascal-context": Format(
+        "JPEGImages/, and trainval/*.mat or SegmentationClassContext/",
+        _context_evidence,
+        _propose_context,
+        mask_folders.read,
+    ),
+    "voc": Format("JPEGImages/ and SegmentationClass/", _voc_evidence, _propose_voc, _read_voc),
+    "ade20k": _numbered_masks("ade20k", range(1, 151), [0], r"(^|/)(ADE_[^/]*\.png|objectInfo150\.txt)$"),
+    "coco-stuff": _numbered_masks("coco-stuff", range(182), [], r"(train|val)2017/\d{12}\.png$"),
+}

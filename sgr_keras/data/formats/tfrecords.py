@@ -1,14 +1,16 @@
 """TensorFlow Model Garden's segmentation TFRecords, read without TensorFlow so that checks start at once."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from sgr_keras.data.dataset import Dataset
-from sgr_keras.data.listing import Listing, split_of
-from sgr_keras.data.numbering import table_for
+from sgr_keras.data.description import Description
+from sgr_keras.data.listing import File, Files, Listing
+from sgr_keras.data.numbering import class_table, described_entries, with_classes
+from sgr_keras.data.reading import Findings, Format, Item, Reading
+from sgr_keras.data.selecting import Selection
+from sgr_keras.data.split_rules import file_splits, with_splits, without_trainval
 from sgr_keras.errors import InputError
 
 PHOTO, MASK = "image/encoded", "image/segmentation/class/encoded"
@@ -35,34 +37,46 @@ class _Stretch:
         return self.title
 
 
-def _files(listing: Listing) -> list[PurePosixPath]:
+def evidence(listing: Listing, stated: Description) -> Files:
     return [file for file in listing.files if _NAME.fullmatch(file.name.lower())]
 
 
-def recognise(listing: Listing) -> bool:
-    return bool(_files(listing))
+def propose(listing: Listing, draft: Description, findings: Findings) -> Description:
+    draft = without_trainval(listing, draft, Selection(draft.labels).of(listing.files), findings)
+    listing = listing.without(Selection(draft.exclude).of(listing.files))
+    files = _files(listing, draft)
+    splits = file_splits(listing, files)
+    draft = with_splits(draft, findings, [] if splits else [file.name for file in files], splits)
+    return with_classes(
+        listing, draft, [mask for *_, mask in _pictures(listing, files, Findings())], findings
+    )
 
 
-def read(listing: Listing) -> Dataset:
-    if not recognise(listing):
-        raise InputError(f"{listing.root} has no TFRecord files, such as train-00000-of-00004.tfrecord.")
-    found, problems = [], []
-    for file in _files(listing):
+def read(listing: Listing, description: Description, findings: Findings) -> Reading:
+    files, table = _files(listing, description), class_table(description)
+    found = _pictures(listing, files, findings)
+    items = [Item(file, (file,), table.sample(name, photo, mask)) for file, name, photo, mask in found]
+    return Reading(items, table.names, [entry.name for entry in described_entries(description)], files)
+
+
+def _files(listing: Listing, description: Description) -> Files:
+    selection = Selection(description.labels)
+    return selection.of(evidence(listing, description)) or selection.of(listing.files)
+
+
+def _pictures(
+    listing: Listing, files: Files, findings: Findings
+) -> Iterator[tuple[File, str, _Stretch, _Stretch]]:
+    for file in files:
         try:
             for number, features in enumerate(_records(listing.root / file)):
                 name = f"{file}[{number}]"
                 if missing := [key for key in (PHOTO, MASK) if key not in features]:
                     raise InputError(f"{name} lacks the feature {missing[0]}.")
                 photo = _Stretch(listing.root / file, *features[PHOTO], f"The photo of {name}")
-                mask = _Stretch(listing.root / file, *features[MASK], f"The mask of {name}")
-                found.append((split_of(file) or "train", name, photo, mask))
+                yield file, name, photo, _Stretch(listing.root / file, *features[MASK], f"The mask of {name}")
         except InputError as error:
-            problems.append(str(error))
-    table, warnings = table_for(listing, [mask for *_, mask in found])
-    splits = defaultdict(list)
-    for split, name, photo, mask in found:
-        splits[split].append(table.sample(name, photo, mask))
-    return Dataset("segmentation", "tfrecord", table.names, splits, problems, warnings)
+            findings.problems.append(str(error))
 
 
 def _records(path: Path) -> Iterator[dict[str, Span]]:
@@ -111,3 +125,6 @@ def _fields(record: bytes, span: Span) -> Iterator[tuple[int, Span]]:
         if tag & 7 != 2 or position > stop:
             raise ValueError
         yield tag >> 3, (start, position)
+
+
+FORMAT = Format("TFRecord files, such as train-00000-of-00004.tfrecord", evidence, propose, read)

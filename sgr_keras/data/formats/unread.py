@@ -1,0 +1,74 @@
+"""Signs of labels that no reader took, so that a folder is not mistaken for classes or for bare photos."""
+
+import re
+from collections import defaultdict
+
+from sgr_keras.data.description import line
+from sgr_keras.data.listing import File, Listing
+from sgr_keras.data.masks import looks_like_a_mask
+from sgr_keras.data.selecting import name_patterns
+from sgr_keras.errors import InputError
+
+_BOXES = "which do not say where an object's pixels are. Draw polygons or masks, and export those"
+# A suffix, what such a file holds near its start, and what to tell its owner.
+_EXPORTS = [
+    (
+        ".xml",
+        rb"(?s)<annotations>.*<(meta|image|track)\b",
+        'CVAT\'s own XML. In CVAT, export as "Segmentation mask 1.1" or "COCO 1.0"',
+    ),
+    (".xml", rb"<bndbox>", f"PASCAL VOC boxes, {_BOXES} as PNG masks or COCO JSON"),
+    (".json", rb'"classTitle"', "Supervisely's own JSON. In Supervisely, export as COCO or as masks"),
+    (".json", rb'"shape_attributes"', "VGG Image Annotator's own JSON. Export its annotations as COCO"),
+    (".json", rb'"from_name"', "Label Studio's own JSON. Export polygons as COCO"),
+    (".txt", rb"\A\s*\d+( +[\d.eE+-]+){4}\s*(\n|\Z)", f"YOLO boxes, {_BOXES} as YOLO segmentation"),
+]
+_FILES_TO_TRY, _PICTURES_TO_TRY = 30, 5
+_SMALLEST_SHARE = 0.15  # of the pictures, for a set of masks
+
+
+def refuse_unread_exports(listing: Listing) -> None:
+    for suffix, sign, what in _EXPORTS:
+        files = listing.ending(suffix)
+        for file in files[:: max(1, len(files) // _FILES_TO_TRY)]:
+            if re.search(sign, listing.start(file)):
+                raise InputError(
+                    f"{listing.root / file} holds {what}. To use the photos without it, put "
+                    f"{line(format='class-folders')} or {line(format='photos')} in dataset.yaml."
+                )
+
+
+def refuse_unnamed_masks(listing: Listing, otherwise: str) -> None:
+    """Looks for a folder or a file name that all masks share, beside one that photos share."""
+    groups: dict[str, list[File]] = defaultdict(list)
+    for file in listing.pictures:
+        for pattern in (*name_patterns(file)[1:], f"**/{file.parent.name}"):
+            groups[pattern].append(file)
+    fewest = _SMALLEST_SHARE * len(listing.pictures)
+    drawn, others = {}, {}
+    for pattern, files in groups.items():
+        if (
+            len(files) >= fewest
+            and pattern != "**/"
+            and (len(files) > 1 or pattern == f"**/{files[0].parent.name}")
+        ):
+            looks = {
+                looks_like_a_mask(listing.root / f) for f in files[:: max(1, len(files) // _PICTURES_TO_TRY)]
+            }
+            if len(looks) == 1:
+                (drawn if looks.pop() else others)[pattern] = files
+    for labels, masks in drawn.items():
+        for photos, files in others.items():
+            if 2 * len(_marks(masks) & _marks(files)) >= len(_marks(masks)):
+                raise InputError(
+                    f"{masks[0]} and its like seem to be masks. If so, put {line(photos=photos)} and "
+                    f"{line(labels=labels)} in dataset.yaml. If they are photos, "
+                    f"put {line(format=otherwise)}."
+                )
+
+
+def _marks(files: list[File]) -> set[object]:
+    """What tells these files apart, and would be the same for a photo and its mask."""
+    if len(files) > 1 and len({file.name for file in files}) == 1:
+        return {file.parent for file in files}
+    return {tuple(re.findall(r"\d+", file.stem)) or file.stem for file in files}

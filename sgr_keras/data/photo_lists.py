@@ -1,0 +1,155 @@
+"""Files that name photos: lists of a split, tables with a row for each photo, and tags.csv."""
+
+import posixpath
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from sgr_keras.data.class_lists import tidy_name
+from sgr_keras.data.images import PICTURE_SUFFIXES
+from sgr_keras.data.listing import File, Files, Listing
+from sgr_keras.data.pairing import fold
+from sgr_keras.data.reading import Findings
+from sgr_keras.errors import InputError
+from sgr_keras.files import PathLike, read_text
+from sgr_keras.lists import listed
+from sgr_keras.tables import Sheet, column_key, under_header
+
+LIST_SUFFIXES = (".txt", ".csv", ".tsv")
+MAX_BYTES = 500_000_000
+_TITLES = {
+    "photo": "photo image img picture filename file imagepath imgpath filepath path imagename imagefile "
+    "photos images imageid imgid name id",
+    "mask": "mask maskpath maskname maskfile masks annotation labelpath",
+    "split": "split subset set",
+    "tags": "tags tag labels classes",
+    "group": "group",
+}
+
+
+class PhotoTable(NamedTuple):
+    rows: list[dict[str, str]]  # each with "photo", and the other columns that were asked for and found
+    unread: list[str]  # the titles of the remaining columns
+
+
+class PhotoIndex:
+    """Finds photos by name, with or without the extension and any of the folders above."""
+
+    def __init__(self, photos: Files) -> None:
+        self._by_name: dict[str, list[File]] = defaultdict(list)
+        for photo in dict.fromkeys(photos):
+            parts = fold(str(photo.with_suffix(""))).split("/")
+            for start in range(len(parts)):
+                self._by_name["/".join(parts[start:])].append(photo)
+
+    def find(self, text: str) -> list[File]:
+        path = fold(text.strip('"').replace("\\", "/"))
+        stem, suffix = posixpath.splitext(path)
+        parts = (stem if suffix in PICTURE_SUFFIXES else path).split("/")
+        for start in range(max(0, len(parts) - 40), len(parts)):
+            if found := self._by_name.get("/".join(parts[start:])):
+                exact = [photo for photo in found[:50] if photo.suffix.lower() == suffix]
+                return exact if exact and len(found) <= 50 else found
+        return []
+
+    def find_in_line(self, line: str) -> list[File]:
+        """A line may go on to name the mask or to give numbers, so its first cell and word are tried too."""
+        cell, word = re.split(r"[,;\t]", line)[0], re.split(r"[\s,;]", line)[0]
+        tries = (word, cell, line) if "/" in line or "\\" in line else (line, cell, word)
+        return next(filter(None, map(self.find, tries)), [])
+
+
+def _column(header: list[str], name: str) -> int | None:
+    keys = [column_key(title) for title in header]
+    return next((keys.index(key) for key in _TITLES[name].split() if key in keys), None)
+
+
+def _sheet(path: Path, *needed: str) -> tuple[str, Sheet | None]:
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
+    text = read_text(path)
+    try:
+        return text, under_header(
+            text, lambda cells: all(_column(cells, name) is not None for name in needed)
+        )
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_photo_table(path: Path, *columns: str) -> PhotoTable:
+    """A table with a header, or else a plain list with a photo on each line."""
+    text, sheet = _sheet(path, "photo")
+    if sheet is None or sheet.delimiter == " ":
+        lines = [
+            line.strip() for line in text.splitlines() if line.strip(",; \t") and not line.startswith("#")
+        ]
+        if sheet and not sheet.above and all(_column([title], "photo") == 0 for title in sheet.header[:1]):
+            lines = lines[1:] if not any(map(str.isdigit, lines[0])) else lines
+        return PhotoTable([{"photo": line} for line in lines], [])
+    found = {name: at for name in ("photo", *columns) if (at := _column(sheet.header, name)) is not None}
+    rows = [{name: "".join(cells[at : at + 1]) for name, at in found.items()} for _, cells in sheet.rows]
+    return PhotoTable(
+        rows, [title for at, title in enumerate(sheet.header) if title and at not in found.values()]
+    )
+
+
+def tags_by_photo(listing: Listing, file: File, findings: Findings) -> dict[File, tuple[str, ...]]:
+    """Photos are looked for from the table's own folder."""
+    _, sheet = _sheet(listing.root / file, "photo", "tags")
+    if sheet is None:
+        raise InputError(f"{file} needs the header `photo,tags`, above rows such as `a.jpg,cat;sofa`.")
+    photo_at, tags_at = (_column(sheet.header, name) or 0 for name in ("photo", "tags"))
+    if unread := [title for at, title in enumerate(sheet.header) if title and at not in (photo_at, tags_at)]:
+        findings.warnings.append(f"{file} has columns that are not read: {listed(unread)}.")
+    pictures = listing.pictures_with_excluded
+    known, index = set(pictures), None
+    tags: dict[File, dict[str, None]] = {}
+    for number, cells in sheet.rows:
+        # Unquoted tags spill into the cells after the last column.
+        spills = tags_at == len(sheet.header) - 1
+        if len(cells) > len(sheet.header) and not spills:
+            raise InputError(
+                f"{file}: line {number} has more cells than the header. Put quotes around its tags."
+            )
+        name = "".join(cells[photo_at : photo_at + 1])
+        photo = File(posixpath.normpath(file.parent / name.replace("\\", "/")))
+        if photo not in known and not (
+            photo.parts[:1] in (("..",), ("/",)) and (listing.root / photo).is_file()
+        ):
+            index = index or PhotoIndex(
+                [one for one in pictures if one.is_relative_to(file.parent)] or pictures
+            )
+            found = index.find(name)
+            if len(found) != 1:
+                findings.problems.append(f"{file} lists {name!r}, which names {len(found) or 'no'} photos.")
+                continue
+            photo = found[0]
+        text = ";".join(cells[tags_at : None if spills else tags_at + 1])
+        tags.setdefault(photo, {}).update(dict.fromkeys(map(tidy_name, filter(str.strip, text.split(";")))))
+    if all(len(names) < 2 for names in tags.values()) and (
+        joined := [name for names in tags.values() for name in names if "," in name or "|" in name]
+    ):
+        findings.problems.append(f"{file} has the tag {joined[0]!r}. Put `;` between tags, as in `cat;sofa`.")
+    return {photo: tuple(names) for photo, names in tags.items() if photo not in listing.excluded}
+
+
+def read_tags(path: PathLike) -> dict[Path, tuple[str, ...]]:
+    """Reads a table with the columns `photo` and `tags`, in which `;` separates a photo's tags.
+
+    Args:
+        path: The table. Its photos are looked for from its own folder.
+
+    Returns:
+        Each photo's resolved path, with its tags as typed. An empty cell gives no tags.
+
+    Raises:
+        InputError: If the table has no such header, or names a photo that is missing.
+    """
+    path, findings = Path(path).expanduser(), Findings()
+    if not path.is_file():
+        raise InputError(f"{path} is not a file.")
+    tags = tags_by_photo(Listing(path.parent), File(path.name), findings)
+    if findings.problems:
+        raise InputError(listed(findings.problems, 3, quoted=False).replace("., ", ". "))
+    return {(path.parent / photo).resolve(): names for photo, names in tags.items()}
