@@ -6,8 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 # Markup and emoji codes are off because class names and paths are the user's text.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -15,10 +19,7 @@ err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr
 
 
 @contextmanager
-def progress_bar(
-    title: str, total: int, done: int = 0, hidden: bool = False
-) -> Iterator[Callable[[int], None]]:
-    """Yields a function that advances the bar. It shows only in a terminal."""
+def _bars(hidden: bool) -> Iterator["Progress"]:
     from rich import progress
 
     columns = (
@@ -30,6 +31,23 @@ def progress_bar(
     with progress.Progress(
         *columns, console=err, transient=True, disable=hidden or not err.is_terminal
     ) as bars:
+        yield bars
+
+
+@contextmanager
+def progress_of(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function that is told how much is done, and how much there is."""
+    with _bars(hidden=False) as bars:
+        bar = bars.add_task(title, total=None)
+        yield lambda done, total: bars.update(bar, completed=done, total=total)
+
+
+@contextmanager
+def progress_bar(
+    title: str, total: int, done: int = 0, hidden: bool = False
+) -> Iterator[Callable[[int], None]]:
+    """Yields a function that advances the bar. It shows only in a terminal."""
+    with _bars(hidden) as bars:
         yield partial(bars.advance, bars.add_task(title, total=total, completed=done))
 
 

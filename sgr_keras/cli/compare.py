@@ -1,7 +1,7 @@
 """`sgr compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -14,6 +14,13 @@ def compare(
     data: options.Data,
     folder: Annotated[Path, Option("--out", help="Where the results go.")] = Path("saved_models/comparison"),
     seeds: Annotated[int, Option(min=1, max=100, help="Runs of each model.")] = 3,
+    split: Annotated[
+        Literal["val", "test"], Option(help="What to score. Keep test for settled settings.")
+    ] = "val",
+    rows: Annotated[
+        list[str] | None, Option("--row", help="Train only this beside the default, as in --row 'no edges'.")
+    ] = None,
+    teacher: options.Teacher = None,
     graph: options.Graph = None,
     config: options.Config = None,
     backbone: options.Backbone = None,
@@ -26,19 +33,28 @@ def compare(
 ) -> None:
     """Find out whether the graph helps on your data. The same command resumes."""
     from sgr_keras import training
-    from sgr_keras.data import open_dataset
     from sgr_keras.reports.comparison import comparison_page, print_comparison
     from sgr_keras.training.compare import compare as run_trials
 
     settings = options.settings(
-        config, changes, graph=graph, backbone=backbone, weights=weights, size=size, epochs=epochs
+        config,
+        changes,
+        teacher=teacher,
+        graph=graph,
+        backbone=backbone,
+        weights=weights,
+        size=size,
+        epochs=epochs,
     )
-    prepared = training.prepare(open_dataset(data, data_format), cache)
-    for warning in prepared.summary.warnings:
+    prepared = training.prepare(data, cache, data_format)
+    for warning in (warning for summary in prepared.sets.values() for warning in summary.warnings):
         err.print(f"Warning: {warning}")
     with native_logs_hidden():
         training.default_strategy()
-    comparison = run_trials(prepared, settings, folder, seeds, err.print)
+    comparison = run_trials(prepared, settings, folder, seeds, err.print, split, rows)
     print_comparison(comparison)
-    write_text(folder / "report.html", comparison_page(comparison, Path(data).absolute().name))
+    write_text(
+        folder / "report.html",
+        comparison_page(comparison, ", ".join(Path(path).absolute().name for path in data)),
+    )
     out.print(f"Saved {folder / 'report.html'}")

@@ -13,7 +13,7 @@ from sgr_keras.cli.inference_options import (
     Window,
     predictor_settings,
 )
-from sgr_keras.console import err, out, progress_bar
+from sgr_keras.console import err, out, progress_of
 
 
 def evaluate(
@@ -32,25 +32,20 @@ def evaluate(
     """Score a model on labelled photos."""
     from sgr_keras import inference
     from sgr_keras.data import open_dataset
-    from sgr_keras.inference.evaluation import choose_split
     from sgr_keras.reports.scores import print_scores
 
     # Mistakes in the arguments are found before the wait for TensorFlow.
     settings, model = predictor_settings(scales, flip, window, level), inference.locate_model(model)
     dataset = open_dataset(data, data_format)
-    split, samples = choose_split(dataset, split)
     for warning in dataset.warnings:
         err.print(f"Warning: {warning}")
-    if split not in dataset.splits:
-        err.print(
-            f"{data} has no val split. Scoring the {len(samples):,} photos that `sgr train` holds out. "
-            "For a model that never saw this data, add --split train to score them all."
-        )
     predictor = inference.load_predictor(model, **settings)
-    with progress_bar("Scoring", len(samples)) as advance:
-        result = inference.evaluate(predictor, dataset, split, advance)
+    with progress_of("Scoring") as show:
+        result = inference.evaluate(predictor, dataset, split, show)
+    for note in result["notes"]:
+        err.print(note)
     if as_json:
         print(json.dumps(result, indent=2))
     else:
-        out.print(f"The {split} split:")
+        out.print(f"The {result['split']} split:")
         print_scores(result)

@@ -20,6 +20,7 @@ def train(
     config: options.Config = None,
     backbone: options.Backbone = None,
     weights: options.Weights = None,
+    teacher: options.Teacher = None,
     variant: Annotated[str | None, Option(help="default, paper, or none for no SGR layer.")] = None,
     size: options.Size = None,
     epochs: options.Epochs = None,
@@ -39,7 +40,6 @@ def train(
 ) -> None:
     """Train a segmenter or a classifier. The same command resumes an unfinished run."""
     from sgr_keras import training
-    from sgr_keras.data import open_dataset
     from sgr_keras.training.folder import MODEL, RunFolder
 
     model = {"graph": graph, "init": init, "backbone": backbone, "weights": weights, "variant": variant}
@@ -47,10 +47,12 @@ def train(
         "frozen": {"batch_size": batch_size},
         "finetune": {"batch_size": batch_size, "enabled": finetune},
     }
-    settings = options.settings(config, changes, **model, **phases, size=size, epochs=epochs, seed=seed)
+    settings = options.settings(
+        config, changes, **model, **phases, teacher=teacher, size=size, epochs=epochs, seed=seed
+    )
     if "TF_CONFIG" not in os.environ:  # Otherwise the chief decides, and tells the other workers.
         RunFolder(run).check(overwrite)
-    prepared = training.prepare(open_dataset(data, data_format), cache)
+    prepared = training.prepare(data, cache, data_format)
     with native_logs_hidden():  # Importing TensorFlow and starting its runtime are noisy.
         from sgr_keras.training import trainer
 
@@ -65,6 +67,8 @@ def train(
         from sgr_keras.reports.training import draw_run
 
         draw_run(run)
-        out.print(f"Validation, with the weights of epoch {result.kept_epoch}:")
-        print_scores(result.metrics)
+        for name, scorer in result.scorers.by_name.items():
+            where = f" of {name}" if len(data) > 1 else ""
+            out.print(f"Validation{where}, with the weights of epoch {result.kept_epoch}:")
+            print_scores(scorer.result())
         out.print(f"Saved {run / MODEL}")

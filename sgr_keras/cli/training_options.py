@@ -10,14 +10,27 @@ from sgr_keras.errors import InputError
 if TYPE_CHECKING:
     from sgr_keras.training.settings import Settings
 
-Data = Annotated[str, Argument(metavar="DATA", help="A data set's folder, or cifar100.")]
+Data = Annotated[
+    list[str],
+    Argument(metavar="DATA...", help="Data sets with masks, class folders, tags or no labels; or cifar100."),
+]
+Teacher = Annotated[
+    str | None,
+    Option(metavar="NAME|RUN|none", help="What infers the missing masks. [default: dinov2_small]"),
+]
 Graph = Annotated[str | None, Option(help="A graph file or built-in name. [default: made from the data]")]
 Config = Annotated[Path | None, Option(help="A YAML recipe. Other options override it.")]
 Backbone = Annotated[
-    str | None, Option(help="mobilenetv3_large (default) or _small; resnet18, 50 or 101; densenet100.")
+    str | None,
+    Option(
+        help="mobilenetv3_large (default) or _small; mobilenetv4_small; resnet18, 50 or 101; "
+        "dinov2_small or _base; densenet100."
+    ),
 ]
 Weights = Annotated[str | None, Option(help="imagenet (default), none, or a timm .safetensors file.")]
-Size = Annotated[str | None, Option(metavar="HxW", help="Resize photos to this. [default: from the data]")]
+Size = Annotated[
+    str | None, Option(metavar="HxW", help="The size of the model's input. [default: from the data]")
+]
 Epochs = Annotated[int | None, Option(help="Epochs in all, shared between the phases that run.")]
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any recipe setting, as in frozen.views=4.")
@@ -43,7 +56,7 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _parse_change(text: str) -> dict[str, Any]:
-    from sgr_keras.training.settings import parse_yaml
+    from sgr_keras.yaml_files import parse_yaml
 
     key, equals, value = text.partition("=")
     if not equals:

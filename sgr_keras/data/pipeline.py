@@ -1,6 +1,5 @@
 """The training input pipeline: endless batches that depend only on the seed and the step."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -8,16 +7,20 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from sgr_keras.data.augment import Augmentation
+from sgr_keras import tasks
+from sgr_keras.data.augment import Augmentation, View
 from sgr_keras.data.dataset import Sample
-from sgr_keras.data.images import Size, resize_image, resize_mask
+from sgr_keras.data.loading import Decoded, pick_focus
 from sgr_keras.errors import InputError, check_positive_int
+from sgr_keras.parallel import core_count
+from sgr_keras.preprocessing import Preprocessing, Size
+from sgr_keras.preprocessing.photos import Placement
 
 __all__ = ["Augmentation", "batches"]
-CACHE_BYTES = 256 * 2**20
+UNCHANGED = Augmentation(scale=(1, 1), flip=False, colour=0)
 
 
-class Schedule:
+class BatchOrder:
     """Which samples make up a step. Epochs are shuffled and follow each other with no gap."""
 
     def __init__(self, count: int, batch_size: int, seed: int, shard: tuple[int, int]) -> None:
@@ -59,46 +62,23 @@ def stream(
     options = tf.data.Options()
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
     options.autotune.enabled = False  # it would fill spare memory with batches
-    threads = min(8, (os.cpu_count() or 1) // 2)
-    steps = tf.data.Dataset.counter(start).map(batch, threads if threads > 1 else None)
+    steps = tf.data.Dataset.counter(start).map(batch, core_count())
     return steps.prefetch(2).with_options(options)
 
 
-def load(sample: Sample, size: Size) -> tuple[np.ndarray, np.ndarray]:
-    """The photo and its label, shrunk to `size` only if that saves much: resampling twice would blur."""
-    image, full_size = sample.reduced_image(size)
-    label = sample.label()
-    if label.ndim and label.shape != full_size:
-        raise InputError(f"{sample.name} is {full_size} and its mask is {label.shape}: the sizes differ.")
-    if full_size[0] * full_size[1] > 1.5 * size[0] * size[1]:
-        image, label = plain(image, label, size)
-    return image, label.astype(np.int8 if label.max() < 128 else np.int16)
-
-
-def plain(image: np.ndarray, label: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray]:
-    return resize_image(image, size), resize_mask(label, size) if label.ndim else label
-
-
-class _Decoded:
-    """Keeps the first samples that fit. Under shuffling, that hits as often as any rule for evicting."""
-
-    def __init__(self, samples: Sequence[Sample], size: Size) -> None:
-        self._samples, self._size, self._room = samples, size, CACHE_BYTES
-        self._kept: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-
-    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        if index in self._kept:
-            return self._kept[index]
-        image, label = load(self._samples[index], self._size)
-        if image.nbytes + label.nbytes <= self._room:
-            self._room -= image.nbytes + label.nbytes
-            self._kept[index] = image, label
-        return image, label
+def plain_view(
+    preprocessing: Preprocessing, seen: Size, points: np.ndarray, rng: np.random.Generator
+) -> View:
+    """The photo as inference shows it. For a tiled model, one tile from anywhere in it."""
+    assert preprocessing.size
+    if preprocessing.window:
+        return UNCHANGED.view(seen, preprocessing.size, rng, pick_focus(points, rng))
+    return View(Placement(preprocessing.size, seen))
 
 
 def batches(
     samples: Sequence[Sample],
-    size: Size,
+    size: Size | Preprocessing,
     batch_size: int,
     *,
     augment: Augmentation | None = None,
@@ -110,19 +90,38 @@ def batches(
 
     `batch_size` is global. Batch n depends only on the seed and n, and shard (index, count) is a slice of it.
     """
-    schedule = Schedule(len(samples), batch_size, seed, shard)
-    decoded = _Decoded(samples, size)
-    shape = (schedule.rows, *(augment.crop if augment and augment.crop else size))
-    label_shape = shape if decoded[0][1].ndim else shape[:1]
+    decoded = Decoded(samples, Preprocessing.of(size))
+    return decoded_batches(decoded, batch_size, augment, seed, start_step, shard)
+
+
+def decoded_batches(
+    decoded: Decoded,
+    batch_size: int,
+    augment: Augmentation | None,
+    seed: int,
+    start_step: int,
+    shard: tuple[int, int],
+) -> tf.data.Dataset:
+    """`batches`, for several streams that share their decoded photos."""
+    order, preprocessing = BatchOrder(len(decoded), batch_size, seed, shard), decoded.preprocessing
+    input_size = preprocessing.size
+    assert input_size
+    crop = augment.crop if augment and augment.crop else input_size
+    shape, label_shape = (
+        (order.rows, *crop),
+        (order.rows, *tasks.of_label(decoded[0].label).label_shape(crop)),
+    )
 
     def make(step: int) -> list[np.ndarray]:
         images, labels = np.empty((*shape, 3), np.uint8), np.empty(label_shape, np.int16)
-        for row, (epoch, index) in enumerate(schedule(step)):
+        for row, (epoch, index) in enumerate(order(step)):
+            photo, label, seen, points = decoded[index]
+            rng = np.random.default_rng([seed, 1, epoch, index])
             if augment:
-                rng = np.random.default_rng([seed, 1, epoch, index])
-                images[row], labels[row] = augment.apply(*decoded[index], size, rng)
+                view = augment.view(seen, input_size, rng, pick_focus(points, rng))
             else:
-                images[row], labels[row] = plain(*decoded[index], size)
+                view = plain_view(preprocessing, seen, points, rng)
+            images[row], labels[row] = view.pixels(photo), view.label(label)
         return [images, labels]
 
     specs = [tf.TensorSpec((*shape, 3), tf.uint8), tf.TensorSpec(label_shape, tf.int16)]

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +15,7 @@ from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
 from sgr_keras.inference.description import Description
 from sgr_keras.inference.loading import open_runner
+from sgr_keras.mirror import Mirror
 from sgr_keras.preprocessing import Size, Tile, as_channels, stitch
 from sgr_keras.preprocessing.scores import id_type, regrouped, resize_scores, softmax, upsampled_argmax
 from sgr_keras.tasks.hierarchy import BackOff, concepts_at_level
@@ -78,7 +80,7 @@ class Predictor:
             raise InputError(
                 "This file gives classes without probabilities, so it cannot average or back off."
             )
-        self._mirror_order = list(range(len(self.class_names))) if flip else None
+        self._mirror_order = _mirror_order(described) if flip else None
 
         self.concepts = self.class_names  # What each class counts as.
         if level is not None:
@@ -93,7 +95,7 @@ class Predictor:
     def read(self, photo: np.ndarray | PathLike) -> np.ndarray:
         """A path or an array as uint8 pixels. A deep photo gets the scale of the training photos."""
         if isinstance(photo, str | os.PathLike):
-            return read_image(photo)
+            return read_image(photo, self.preprocessing.white)
         pixels = np.asarray(photo)
         channels = (3, self.description.channels)
         if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in channels or not pixels.size:
@@ -114,6 +116,20 @@ class Predictor:
         if self._back_off and probabilities is not None:
             probabilities = self._back_off.probabilities(probabilities)
         return Prediction(ids.reshape(self.task.label_shape(ids.shape)), self.names, probabilities)
+
+    def photo_maps(self, photos: Iterable[np.ndarray]) -> Iterator[tuple[list[Tile], Iterator[np.ndarray]]]:
+        """Each photo's tiles and their `score_maps`, which must be used up before the next photo's."""
+        waiting: deque[list[Tile]] = deque()  # The model runs ahead, by as many photos as fill a batch.
+
+        def inputs() -> Iterator[tuple[np.ndarray, Tile]]:
+            for photo in photos:
+                waiting.append(tiles := self.tiles(photo))
+                yield from ((photo, tile) for tile in tiles)
+
+        maps = self.score_maps(inputs())
+        for first in maps:
+            tiles = waiting.popleft()
+            yield tiles, itertools.chain([first], itertools.islice(maps, len(tiles) - 1))
 
     def score_maps(self, inputs: Iterable[tuple[np.ndarray, Tile]]) -> Iterator[np.ndarray]:
         """For each tile of a photo, logits [h, w, C], averaged and grouped by level, padding included."""
@@ -154,6 +170,13 @@ class Predictor:
         if self._back_off:
             classes = self._back_off.answer(softmax(scores), classes, tile.extent)
         return classes.astype(id_type(len(self.names)), copy=False)
+
+
+def _mirror_order(description: Description) -> list[int]:
+    mirror = Mirror.find(description.class_names, description.mirror_pairs)
+    if mirror.unpaired:
+        raise InputError(f"This model cannot use `flip`. {mirror.sentence()}")
+    return mirror.order(description.class_names)
 
 
 def load_predictor(model: Any, **settings: Any) -> Predictor:

@@ -1,5 +1,6 @@
 """Resizing photos and masks, whole or in part."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +54,7 @@ class Placement:
     box: Box = (0.0, 0.0, 1.0, 1.0)
     mirrored: bool = False
 
-    def photo(self, image: np.ndarray, tones: list[int] | None = None) -> np.ndarray:
+    def photo(self, image: np.ndarray, tones: Sequence[int] | None = None) -> np.ndarray:
         """`tones` is a lookup table for the three channels, which spares the padding."""
         if image.shape[2] != 3:  # Pillow would take a fourth channel for opacity.
             planes = [self.photo(image[..., [channel] * 3])[..., 0] for channel in range(image.shape[2])]

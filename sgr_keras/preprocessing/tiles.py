@@ -21,6 +21,7 @@ class Tile:
     kept: tuple[slice, slice]  # those whose answers are taken from it
     size: Size  # of the input
     shown: Size  # of the window inside the input, at its top left; the rest is padding
+    is_whole: bool  # The window is the whole photo.
 
     @property
     def window_size(self) -> Size:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from rich.table import Table
 
+from sgr_keras import tasks
 from sgr_keras.console import out
 from sgr_keras.reports.text import plot_text
 from sgr_keras.training.compare import DEFAULT, Comparison
@@ -15,6 +16,7 @@ from sgr_keras.training.compare import DEFAULT, Comparison
 _BASELINE = "no SGR"
 _MOST_CLASSES_DRAWN = 30
 _QUESTIONS = {
+    "masks alone": "Do the photos without masks help?",
     _BASELINE: "Does SGR help?",
     "paper": "Does it beat the paper's layer?",
     "no edges": "Do the edges help?",
@@ -29,7 +31,7 @@ th:first-child, td:first-child { text-align: left; overflow-wrap: anywhere; min-
 
 
 def _metric(comparison: Comparison) -> str:
-    return "mIoU" if comparison.task == "segmentation" else "Top-1"
+    return tasks.named(comparison.task).headline.label
 
 
 def _with_spread(values: np.ndarray, digits: int) -> str:
@@ -54,8 +56,8 @@ def summary_rows(comparison: Comparison) -> list[list[str]]:
 
 def findings(comparison: Comparison) -> list[str]:
     sentences = []
-    for row, question in _QUESTIONS.items():
-        difference = comparison.difference(row)
+    for row in (row for row in comparison.trials if row != DEFAULT):
+        question, difference = _QUESTIONS[row], comparison.difference(row)
         margin = "" if difference.margin is None else f" ± {100 * difference.margin:.2f}"
         sentences.append(
             f"{question} {100 * difference.mean:+.2f}{margin} against {row}: {difference.verdict}."
@@ -63,17 +65,23 @@ def findings(comparison: Comparison) -> list[str]:
     return sentences
 
 
+def _baseline(comparison: Comparison) -> str:
+    others = (row for row in comparison.trials if row != DEFAULT)
+    return _BASELINE if _BASELINE in comparison.trials else next(others, DEFAULT)
+
+
 def _changes(comparison: Comparison) -> dict[str, float]:
     """Each class's gain in points over the baseline, largest first."""
-    ours, theirs = comparison.per_class(DEFAULT), comparison.per_class(_BASELINE)
+    ours, theirs = comparison.per_class(DEFAULT), comparison.per_class(_baseline(comparison))
     changes = {name: 100 * (ours[name] - theirs[name]) for name in ours}
     return dict(sorted(changes.items(), key=lambda item: -item[1]))
 
 
 def _method(comparison: Comparison) -> str:
     trials = comparison.trials[DEFAULT]
+    split = "test" if trials[0].get("split") == "test" else "validation"
     return (
-        f"Scored on {trials[0]['images']:,} validation images. Seeds: {len(trials)}. "
+        f"Scored on {trials[0]['images']:,} {split} images. Seeds: {len(trials)}. "
         "± is the standard deviation over seeds in the table, and a 95% interval in the differences."
     )
 
@@ -150,5 +158,5 @@ def _class_figure(comparison: Comparison) -> Figure:
     axes.set_yticks(range(len(names)), [plot_text(name, 30) for name in names])
     axes.margins(y=0.01)
     axes.axvline(0, color="0.3", linewidth=0.8)
-    axes.set_xlabel("Points gained by the default over no SGR, largest changes")
+    axes.set_xlabel(f"Points gained by the default over {_baseline(comparison)}, largest changes")
     return figure

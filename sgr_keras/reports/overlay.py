@@ -1,6 +1,5 @@
 """Masks drawn over photos, with a legend."""
 
-import colorsys
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -9,32 +8,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from sgr_keras.data.mask_files import palette
 from sgr_keras.errors import InputError
 from sgr_keras.graph.names import is_background
 from sgr_keras.reports.fonts import font_file
 from sgr_keras.reports.text import printable
 
-_DISTINCT_COLOURS = 256
 _MOST_LEGEND_ROWS = 48
 _CLEAR = (255, 255, 255)
-
-
-@cache
-def _distinct_colours() -> np.ndarray:
-    """Greedily, each colour is the one farthest from those before it, so a prefix is well spread too."""
-    shades = [(0.85, 0.95), (0.45, 1.0), (0.95, 0.6), (1.0, 0.8), (0.6, 0.8), (0.5, 0.5), (0.25, 0.85)]
-    pool = np.array([colorsys.hsv_to_rgb((0.58 + h / 60) % 1, s, v) for s, v in shades for h in range(60)])
-    weighted = pool * np.sqrt([2, 4, 3])  # The eye is most sensitive to green.
-    chosen, distance = [], np.full(len(pool), np.inf)
-    for _ in range(_DISTINCT_COLOURS):
-        chosen.append(distance.argmax())
-        distance = np.minimum(distance, ((weighted - weighted[chosen[-1]]) ** 2).sum(1))
-    return (pool[chosen] * 255).round().astype(np.uint8)
-
-
-def palette(n: int) -> np.ndarray:
-    """uint8 [n, 3]. An id has the same colour whatever `n` is; colours repeat after 256."""
-    return _distinct_colours()[np.arange(n) % _DISTINCT_COLOURS]
 
 
 def blend(image: np.ndarray, mask: np.ndarray, n_classes: int, opacity: float = 0.55) -> np.ndarray:

@@ -15,17 +15,18 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from filelock import FileLock
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from sgr_keras import inference
 from sgr_keras.console import progress_bar
 from sgr_keras.data import resize_image, resize_mask
 from sgr_keras.data.images import opened
 from sgr_keras.data.listing import Listing
+from sgr_keras.data.mask_files import encode_mask
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike, atomic_path, read_text, write_text
 from sgr_keras.inference import Prediction
-from sgr_keras.reports.overlay import palette, tinted, with_legend
+from sgr_keras.reports.overlay import tinted, with_legend
 from sgr_keras.reports.text import csv_cell, file_key, printable
 
 TABLE = "predictions.csv"
@@ -205,12 +206,7 @@ def _share_rows(prediction: Prediction) -> Rows:
 
 
 def _mask_png(photo: Path, mask: np.ndarray) -> bytes:
-    picture, text, png = Image.fromarray(mask), PngImagePlugin.PngInfo(), io.BytesIO()
-    if mask.dtype == np.uint8:  # More than 256 ids need a 16-bit PNG, which has no palette.
-        picture.putpalette(palette(256).tobytes())
-    text.add_text("comment", _stamp(photo, picture))
-    picture.save(png, "PNG", pnginfo=text, compress_level=3)
-    return png.getvalue()
+    return encode_mask(mask, _stamp(photo, Image.fromarray(mask)))
 
 
 def _row_key(row: list[str]) -> str:

@@ -110,3 +110,22 @@ class Scorer:
             "per_class_dice": confusion.per_class_dice,
             "per_class_support": dict(zip(confusion.class_names, support.tolist(), strict=True)),
         }
+
+
+class SetScorers:
+    """A scorer for each of several data sets, in that set's own classes."""
+
+    def __init__(self, by_name: Mapping[str, Scorer]) -> None:
+        self.by_name = by_name
+
+    @property
+    def headline(self) -> float:
+        return float(np.mean([scorer.headline for scorer in self.by_name.values()]))
+
+    def state(self) -> dict[str, np.ndarray]:
+        states = enumerate(scorer.state() for scorer in self.by_name.values())
+        return {f"{key} {index}": array for index, state in states for key, array in state.items()}
+
+    def load_state(self, state: Mapping[str, ArrayLike]) -> None:
+        for index, scorer in enumerate(self.by_name.values()):
+            scorer.load_state({key: state[f"{key} {index}"] for key in scorer.state()})

@@ -1,34 +1,47 @@
-"""Does the graph help? Trains five models on the same data, schedule and seeds."""
+"""Does the graph help? Trains several models on the same data, schedule and seeds."""
 
 import hashlib
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
 from scipy import stats
 
-from sgr_keras.errors import InputError
+from sgr_keras import tasks
+from sgr_keras.errors import InputError, check_choice
 from sgr_keras.files import PathLike, read_text, write_text
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.training.folder import differences
+from sgr_keras.training.folder import differences, shaped_like
 from sgr_keras.training.prepared import Prepared
 from sgr_keras.training.settings import Settings
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from sgr_keras.training.run import Run
+
+
+class Row(NamedTuple):
+    """Labels keep their meaning in every row. The changed graph serves the model, and the use of tags."""
+
+    variant: str = "default"
+    change: Callable[[KnowledgeGraph, int], KnowledgeGraph] = lambda graph, seed: graph
+    uses_unmasked: bool = True
+
+
+FORMAT_VERSION = 2
 RESULTS = "comparison.json"
 DEFAULT = "default"
-_Change = Callable[[KnowledgeGraph, int], KnowledgeGraph]
-ROWS: dict[str, tuple[str, _Change]] = {
-    "no SGR": ("none", lambda graph, seed: graph.without_edges()),
-    "paper": ("paper", lambda graph, seed: graph),
-    DEFAULT: ("default", lambda graph, seed: graph),
-    "no edges": ("default", lambda graph, seed: graph.without_edges()),
-    "shuffled": ("default", lambda graph, seed: graph.shuffled(seed)),
+ROWS = {
+    "masks alone": Row(uses_unmasked=False),
+    "no SGR": Row("none", lambda graph, seed: graph.without_edges()),
+    "paper": Row("paper"),
+    DEFAULT: Row(),
+    "no edges": Row(change=lambda graph, seed: graph.without_edges()),
+    "shuffled": Row(change=KnowledgeGraph.shuffled),
 }
 Trial = dict[str, Any]
 
@@ -55,8 +68,8 @@ class Comparison:
     trials: Mapping[str, Sequence[Trial]]  # by row, one for each seed
 
     def scores(self, row: str) -> np.ndarray:
-        """Validation mIoU or top-1 accuracy for each seed."""
-        return self.figures(row, "miou" if self.task == "segmentation" else "accuracy")
+        """mIoU or top-1 accuracy for each seed."""
+        return self.figures(row, tasks.named(self.task).headline.key)
 
     def figures(self, row: str, key: str) -> np.ndarray:
         return np.array([trial[key] for trial in self.trials[row]], dtype=float)
@@ -73,8 +86,8 @@ class Comparison:
         return Difference(mean, float(stats.t.ppf(0.975, freedom) * np.sqrt(variances.sum())))
 
     def per_class(self, row: str) -> dict[str, float]:
-        """Mean IoU or accuracy of each class that occurs in the validation labels."""
-        key = "per_class_iou" if self.task == "segmentation" else "per_class_accuracy"
+        """Mean IoU or accuracy of each class that occurs in the scored labels."""
+        key = tasks.named(self.task).by_class[0].key
         trials = self.trials[row]
         names = [name for name, support in trials[0]["per_class_support"].items() if support]
         return {name: float(np.mean([trial[key][name] for trial in trials])) for name in names}
@@ -86,70 +99,117 @@ def compare(
     out: PathLike,
     seeds: int = 3,
     say: Callable[[str], None] = lambda _: None,
+    split: Literal["val", "test"] = "val",
+    rows: Sequence[str] | None = None,
 ) -> Comparison:
-    """Trains whichever trials `out` does not hold yet. Seeds count up from `settings.seed`."""
-    folder, classes = Path(out), data.dataset.class_names
+    """Trains whichever trials `out` does not hold yet.
+
+    Args:
+        data: from `prepare`.
+        settings: the recipe of every row.
+        out: the comparison's folder.
+        seeds: how many, counting up from `settings.seed`.
+        say: is given a sentence after each trial.
+        split: what is scored, in the first set that has it.
+        rows: the names in `ROWS` to train beside the default. By default, all that differ on this data.
+
+    Returns:
+        Each row's scores for each seed.
+    """
+    from sgr_keras.training.strategy import Team, default_strategy
+    from sgr_keras.training.trainer import plan_run
+
+    folder, rows = Path(out), _chosen_rows(data, rows)
     if folder.exists() and not (folder / RESULTS).exists() and any(folder.glob("[!.]*")):
         raise InputError(f"{folder} holds other files. Choose a new or empty folder.")
-    if settings.train_on_validation:
+    check_choice("split", split, ("val", "test"))
+    if not any(split in summary.splits for summary in data.labelled.values()):
+        raise InputError("The data has no test split.")
+    if settings.train_on_validation and split == "val":
         raise InputError("A comparison is scored on the validation photos. Turn `train_on_validation` off.")
-    if settings.graph:
-        graph = KnowledgeGraph.load(settings.graph)
-    else:
-        graph, how = data.default_graph(data.training_samples(settings.train_images, settings.seed))
-        say(f"No graph was given. {how}")
-    graph = graph if graph.classes == list(classes) else graph.subgraph(classes)
-    # The last epoch, because the best of several on validation would flatter the noisier rows.
-    settings = settings.updated(keep="last")
-    identity = settings.model_dump(mode="json", exclude={"graph", "variant", "checkpoint_seconds"}) | {
-        "graph": hashlib.sha256(json.dumps(graph.to_dict()).encode()).hexdigest()[:12],
-        "data": data.fingerprint,
-    }
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
     except Timeout:
         raise InputError(f"Another comparison is writing {folder}.") from None
     with lock:
-        trials = _stored_trials(folder / RESULTS, identity)
+        stored = _read(folder / RESULTS)
+        # The last epoch, because the best of several on validation would flatter the noisier rows.
+        settings = settings.updated(keep="last", **({"version": 1} if stored["version"] == 1 else {}))
+        team = Team(default_strategy())
+        first = plan_run(data, settings, team)
+        for note in first.notes:
+            say(note)
+        identity = settings.model_dump(mode="json", exclude={"graph", "variant", "checkpoint_seconds"}) | {
+            "graph": hashlib.sha256(json.dumps(first.graph.to_dict()).encode()).hexdigest()[:12],
+            "data": data.fingerprint,
+            "split": split,
+        }
+        _refuse_another(folder, stored, identity)
+        trials = {row: [] for row in rows} | stored["trials"]
         for index in range(seeds):
-            for row in (row for row in ROWS if len(trials[row]) <= index):
-                trials[row].append(_trial(data, settings.updated(seed=settings.seed + index), graph, row))
-                stored = {"version": FORMAT_VERSION, "identity": identity, "trials": trials}
-                write_text(folder / RESULTS, json.dumps(stored, indent=1))
-                score = Comparison(data.dataset.task, trials).scores(row)[-1]
+            for row in (row for row in rows if len(trials[row]) <= index):
+                run = plan_run(data, settings.updated(seed=settings.seed + index), team, graph=first.graph)
+                trials[row].append(_trial(run, ROWS[row], split))
+                write_text(
+                    folder / RESULTS, json.dumps(stored | {"identity": identity, "trials": trials}, indent=1)
+                )
+                score = Comparison(data.task.name, trials).scores(row)[-1]
                 say(f"Seed {index + 1} of {seeds}, {row}: {score:.1%}")
-    return Comparison(data.dataset.task, {row: trials[row][:seeds] for row in ROWS})
+    return Comparison(data.task.name, {row: trials[row][:seeds] for row in rows})
 
 
-def _stored_trials(path: Path, identity: Mapping[str, Any]) -> dict[str, list[Trial]]:
+def _chosen_rows(data: Prepared, asked: Sequence[str] | None) -> list[str]:
+    for row in asked or ():
+        check_choice("rows", row, ROWS)
+    if asked:
+        return [row for row in ROWS if row in (DEFAULT, *asked)]
+    return [name for name, row in ROWS.items() if row.uses_unmasked or data.unmasked]
+
+
+def _read(path: Path) -> dict[str, Any]:
     if not path.exists():
-        return {row: [] for row in ROWS}
+        return {"version": FORMAT_VERSION, "identity": None, "trials": {}}
     try:
         stored = json.loads(read_text(path))
-        version, before, trials = stored["version"], stored["identity"], stored["trials"]
+        stored = {key: stored[key] for key in ("version", "identity", "trials")}
     except (json.JSONDecodeError, KeyError, TypeError):
         raise InputError(f"{path} is not a comparison's results. Choose another folder.") from None
-    if version != FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}. Upgrade sgr-keras to open it.")
-    if changed := list(differences(before, identity)):
+    if stored["version"] not in range(1, FORMAT_VERSION + 1):
+        raise InputError(f"{path} has format version {stored['version']}. Upgrade sgr-keras to open it.")
+    return stored
+
+
+def _refuse_another(folder: Path, stored: Mapping[str, Any], identity: Mapping[str, Any]) -> None:
+    if stored["identity"] is None:
+        return
+    before = {"split": "val"} | stored["identity"]
+    if changed := list(
+        differences(before, shaped_like(before, identity) if stored["version"] == 1 else identity)
+    ):
         raise InputError(
-            "\n  ".join([f"{path.parent} holds another comparison. Choose another folder.", *changed])
+            "\n  ".join([f"{folder} holds another comparison. Choose another folder.", *changed])
         )
-    return trials
 
 
-def _trial(data: Prepared, settings: Settings, graph: KnowledgeGraph, row: str) -> Trial:
+def _trial(run: "Run", row: Row, split: str) -> Trial:
     import keras
 
-    from sgr_keras.training.trainer import train
+    from sgr_keras.training.feeds import Answers
+    from sgr_keras.training.teaching import inferred_samples
 
-    variant, change = ROWS[row]
-    result = train(data, settings.updated(variant=variant), graph=change(graph, settings.seed), quiet=True)
-    result.scorer.graph = graph  # Every row's mistakes are measured in the true hierarchy.
+    seed, graph = run.asked.seed, row.change(run.graph, run.asked.seed)
+    run = replace(
+        run, asked=run.asked.updated(variant=row.variant), graph=graph, uses_unmasked=row.uses_unmasked
+    )
+    run.begin()
+    result = run.train(inferred_samples(run))
+    scorers = result.scorers
+    if split != "val":
+        scorers = Answers(result.model, run.lessons, run.team).score(run.new_scorers(split), split)
     cost = {"weights": result.model.count_params(), "milliseconds": _milliseconds(result.model)}
     keras.backend.clear_session()
-    return {"seed": settings.seed} | cost | result.metrics
+    return {"seed": seed, **cost, "split": split, **next(iter(scorers.by_name.values())).result()}
 
 
 def _milliseconds(model: Any) -> float:

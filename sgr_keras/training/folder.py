@@ -61,6 +61,11 @@ class RunFolder:
             )
         return record
 
+    def is_unfinished_version_1(self) -> bool:
+        """Such a run is resumed with the defaults that it began with."""
+        record = self.record() if (self / CHECKPOINT).exists() else None
+        return record is not None and record["version"] == 1 and not record["finished"]
+
     def check(self, overwrite: bool) -> None:
         """The refusals that need neither the data nor TensorFlow. Changes nothing."""
         if not self.path.exists():
@@ -183,15 +188,15 @@ def _remove(path: Path) -> None:
 
 def _changes(record: Mapping[str, Any], identity: Mapping[str, Any]) -> list[str]:
     before = record["identity"]
-    return list(differences(before, _shaped_like(before, identity) if record["version"] == 1 else identity))
+    return list(differences(before, shaped_like(before, identity) if record["version"] == 1 else identity))
 
 
-def _shaped_like(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+def shaped_like(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
     """`now` without the settings that did not exist when `before` was written."""
     known = {key: value for key, value in now.items() if key in before}
     for key, value in known.items():
         if isinstance(value, Mapping) and isinstance(before[key], Mapping):
-            known[key] = _shaped_like(before[key], value)
+            known[key] = shaped_like(before[key], value)
     return known
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow as tf
 
 from sgr_keras.errors import InputError
-from sgr_keras.inference import Scorer
+from sgr_keras.tasks.scorer import SetScorers
 from sgr_keras.training.callbacks import Callbacks
 from sgr_keras.training.checkpoint import Checkpoint
 from sgr_keras.training.devices import out_of_memory_explained, report_unseen_gpu
@@ -82,7 +82,7 @@ class Loop:
     folder: RunFolder | None  # Only the chief has one.
     log: Log
     checkpoint: Checkpoint
-    new_scorer: Callable[[], Scorer]
+    new_scorer: Callable[[], SetScorers]
     callbacks: Sequence[keras.callbacks.Callback] = ()
 
     def __post_init__(self) -> None:
@@ -93,7 +93,7 @@ class Loop:
         self._kept_scores: dict[str, np.ndarray] | None = None
         self._halted = False  # by a callback
 
-    def run(self, open_feed: Callable[[Phase], Feed]) -> Scorer:
+    def run(self, open_feed: Callable[[Phase], Feed]) -> SetScorers:
         """Gives the validation scores of the kept weights."""
         if not self.log.quiet:
             report_unseen_gpu()

@@ -1,78 +1,129 @@
-"""A checked data set, and the work on it that several runs can share."""
+"""Checked data sets, and the work on them that several runs can share."""
 
+import hashlib
+import os
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from sgr_keras.data import Dataset, Sample, check_dataset
+from sgr_keras import tasks
+from sgr_keras.data import Dataset, Sample, open_dataset
+from sgr_keras.data.shelf import Shelf
+from sgr_keras.data.splits import prepare_splits, without_copies
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
-from sgr_keras.graph import KnowledgeGraph, default_graph
+from sgr_keras.preprocessing import Size
 
-# Not the run's seed: runs that differ in seed must be scored on the same photos, by `sgr evaluate` too.
-SPLIT_SEED = 0
+Datasets = Dataset | PathLike | Sequence[Dataset | PathLike] | Mapping[str, Dataset | PathLike]
+FEATURE_MEMORY_BYTES = 512 * 2**20
 
 
 class Prepared:
-    """Made by `prepare`. Its feature caches last as long as it does, or until `features.clear()`."""
+    """Made by `prepare`. `sets` has each data set's summary by name, and `labelled` those with splits."""
 
-    def __init__(self, dataset: Dataset, cache: PathLike | None = None) -> None:
-        if dataset.problems:  # They may be why there is nothing to split.
-            check_dataset(dataset).raise_problems()
-        self.dataset = dataset.with_validation(SPLIT_SEED)
-        self.summary = check_dataset(self.dataset)
-        self.summary.raise_problems()
-        if not self.summary.splits["val"].class_counts.any():
-            raise InputError("Every pixel of the validation split is ignored, so nothing could be scored.")
-        self.cache = cache
-        self.features: dict[Hashable, Any] = {}
-        self._graphs: dict[tuple[Sample, ...], tuple[KnowledgeGraph, str]] = {}
+    def __init__(self, named: Mapping[str, Dataset], cache: PathLike | None = None) -> None:
+        summaries = []
+        for name, dataset in named.items():
+            try:
+                summaries.append(
+                    prepare_splits(dataset, need_validation=not {"test"}.issuperset(dataset.splits))
+                )
+            except InputError as error:
+                raise InputError(f"In {name}: {error}" if len(named) > 1 else str(error)) from None
+        self.sets = dict(zip(named, without_copies(summaries), strict=True))
+        self.labelled = {name: summary for name, summary in self.sets.items() if summary.splits}
+        self._check()
+        self.summary = next(iter(self.labelled.values()))
+        self.dataset, self.task = self.summary.dataset, tasks.named(self.summary.dataset.task)
+        self.cache, self.shelf = cache, Shelf(FEATURE_MEMORY_BYTES)
+        self.size_of = {s: size for summary in self.sets.values() for s, size in summary.size_of.items()}
+        self.keys = {s: key for summary in self.sets.values() for s, key in summary.keys.items()}
+
+    def _check(self) -> None:
+        if not any("train" in summary.splits for summary in self.labelled.values()):
+            raise InputError(
+                "Some photos need masks or class folders, to learn from and to validate on. "
+                "Give their folder too: sgr train LABELLED OTHERS"
+            )
+        kinds = {summary.dataset.task: name for name, summary in self.labelled.items()}
+        if len(kinds) > 1:
+            found = " and ".join(f"{name} is for {task}" for task, name in kinds.items())
+            raise InputError(f"One model cannot learn from both: {found}.")
+        for name, summary in self.labelled.items():
+            if "val" in summary.splits and not summary.splits["val"].class_counts.any():
+                raise InputError(f"Every pixel of the validation split of {name} is ignored.")
+        if len({summary.white for summary in self.sets.values()} - {None}) > 1:
+            raise InputError("The data sets' photos have different bit depths. Save them all at one depth.")
 
     @cached_property
     def fingerprint(self) -> str:
-        return self.dataset.fingerprint()
+        parts = [summary.dataset.fingerprint() for summary in self.sets.values()]
+        parts += [ascii((self.keys[sample], sample.tags)) for sample in self.unmasked]
+        return parts[0] if len(parts) == 1 else hashlib.sha256("".join(parts).encode()).hexdigest()[:32]
 
     @property
-    def photo_size(self) -> tuple[int, int]:
-        """The median height and width of the training photos."""
-        height, width = np.median(list(self.summary.splits["train"].sizes.elements()), axis=0)
-        return int(height), int(width)
+    def unmasked(self) -> list[Sample]:
+        return [sample for summary in self.sets.values() for sample in summary.dataset.unmasked]
+
+    @property
+    def white(self) -> float | None:
+        return next((summary.white for summary in self.sets.values() if summary.white), None)
 
     def training_samples(
         self, limit: int | None = None, seed: int = 0, validation: bool = False
-    ) -> Sequence[Sample]:
-        """At most `limit` in all for segmentation, or of each class for classification."""
-        samples = self.dataset.splits["train"]
-        if validation:
-            samples = [*samples, *self.dataset.splits["val"]]
-        if limit is None:
-            return samples
-        groups = defaultdict(list)
+    ) -> dict[str, Sequence[Sample]]:
+        """For each labelled set, at most `limit`: in all for masks, and of each class for class folders."""
+        chosen = {}
+        for name, summary in self.labelled.items():
+            samples = summary.dataset.splits.get("train", ())
+            if validation:
+                samples = [*samples, *summary.dataset.splits.get("val", ())]
+            chosen[name] = samples if limit is None else self._limited(samples, limit, seed)
+        return chosen
+
+    def _limited(self, samples: Sequence[Sample], limit: int, seed: int) -> list[Sample]:
+        strata = defaultdict(list)
         for index in np.random.default_rng(seed).permutation(len(samples)).tolist():
-            groups[int(samples[index].label()) if self.dataset.task == "classification" else 0].append(index)
-        return [samples[index] for index in sorted(i for group in groups.values() for i in group[:limit])]
+            strata[self.task.stratum(samples[index].label)].append(index)
+        return [samples[index] for index in sorted(i for group in strata.values() for i in group[:limit])]
 
-    def class_counts(self, samples: Sequence[Sample]) -> np.ndarray:
-        counts = self.summary.splits["train"].class_counts
-        if samples is self.dataset.splits["train"]:
-            return counts
-        labels = (sample.label() for sample in samples)
-        return np.sum([np.bincount(label[label >= 0], minlength=len(counts)) for label in labels], axis=0)
-
-    def default_graph(self, samples: Sequence[Sample]) -> tuple[KnowledgeGraph, str]:
-        """Built from the labels of `samples` alone, with a sentence that says how."""
-        key = tuple(samples)
-        if key not in self._graphs:
-            self._graphs[key] = default_graph(self.dataset.class_names, (sample.label() for sample in key))
-        return self._graphs[key]
+    @property
+    def photo_sizes(self) -> list[Size]:
+        """Of the photos that can be trained on."""
+        labelled = [sample for samples in self.training_samples().values() for sample in samples]
+        return [self.size_of[sample] for sample in (*labelled, *self.unmasked)]
 
 
-def prepare(dataset: Dataset, cache: PathLike | None = None) -> Prepared:
-    """Checks the data and settles its validation split, once for any number of `train` calls.
+def _by_name(datasets: Datasets, format: str | None) -> dict[str, Dataset]:
+    if not isinstance(datasets, Mapping):
+        several = datasets if isinstance(datasets, list | tuple) else [datasets]
+        datasets = {
+            os.fspath(each) if isinstance(each, str | os.PathLike) else f"set {number}": each
+            for number, each in enumerate(several, 1)
+        }
+    for each in datasets.values():
+        if not isinstance(each, Dataset | str | os.PathLike):
+            raise InputError(
+                "`dataset` must be a path, or come from sgr.data.open_dataset, from_arrays or "
+                f"from_tf_dataset; got a {type(each).__name__}."
+            )
+    return {
+        name: each if isinstance(each, Dataset) else open_dataset(each, format)
+        for name, each in datasets.items()
+    }
 
-    With `cache`, frozen features are kept in that folder, where later processes find them too.
+
+def prepare(dataset: Datasets, cache: PathLike | None = None, format: str | None = None) -> Prepared:
+    """Checks the data and settles its validation splits, once for any number of `train` calls.
+
+    Args:
+        dataset: one data set or its path, or several as a list or as a dict by name.
+        cache: a folder that keeps frozen features, where later processes find them too.
+        format: that of the paths, in place of detecting it.
+
+    Returns:
+        What `train` takes in place of the data. Runs on it share their frozen features.
     """
-    return Prepared(dataset, cache)
+    return Prepared(_by_name(dataset, format), cache)

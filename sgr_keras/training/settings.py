@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
-import yaml
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from sgr_keras.errors import InputError, did_you_mean
 from sgr_keras.files import PathLike, read_text
 from sgr_keras.sizes import parse_size
+from sgr_keras.tasks import Task
+from sgr_keras.yaml_files import parse_yaml
 
 LONGEST_RECIPE = 100_000
 LONGEST_SIDE = 4096
@@ -75,26 +76,23 @@ class Finetune(Phase):
     freeze_layers: NonNegativeInt = 0  # the backbone's first so many that have weights
 
 
-# The fields above are the defaults for segmentation from pretrained weights. These differ from them.
-FOR_CLASSIFICATION = {
-    "frozen": {"batch_size": 64, "learning_rate": 3e-3, "scale": (1.0, 1.25)},
-    "finetune": {"batch_size": 32, "scale": (1.0, 1.25)},
-}
+# The fields above are the defaults for segmentation from pretrained weights. These differ from them,
+# as does each task's `recipe`.
 FROM_SCRATCH = {"finetune": {"learning_rate": 2e-3, "backbone_rate": 1.0, "freeze_batch_norm": False}}
 EPOCHS = {"frozen": 12, "finetune": 30}
 FEWEST_STEPS = 300  # A small data set gets more epochs, to reach this.
 VALIDATIONS = 5  # in a phase
-MOST_PIXELS = {"segmentation": 384 * 512, "classification": 224 * 224}
-FEWEST_PIXELS_PRETRAINED = {"segmentation": 0, "classification": 160 * 160}
-SMALLEST_SIDE = 32
 
 
 class Settings(_Strict):
     """A recipe. Whatever is left out gets a default that suits the data and the machine."""
 
-    version: int = Field(default=1, ge=1, le=1)
+    version: int = Field(
+        default=2, ge=1, le=2
+    )  # Version 1 stretches photos, and takes every label for a class.
     graph: str | None = None
     init: str | None = None
+    teacher: str = "dinov2_small"  # a backbone, a trained model, or "none"
     backbone: str = "mobilenetv3_large"
     weights: str = "imagenet"
     output_stride: PositiveInt | None = None
@@ -104,6 +102,9 @@ class Settings(_Strict):
     node_dim: PositiveInt | None = None
     sgr_layers: PositiveInt | None = None
     size: Size | None = None
+    fit: Literal["stretch", "pad"] | None = None
+    window: Literal["none"] | Size | None = None  # of a tile, in the photos' pixels
+    groups: dict[str, Literal["inclusive", "exclusive"]] = {}  # whether a label covers its own kinds
     train_images: PositiveInt | None = None  # in all for segmentation; of each class for classification
     train_on_validation: bool = False  # for a last run, once the settings are chosen
     balance_classes: bool = True
@@ -111,6 +112,7 @@ class Settings(_Strict):
     epochs: PositiveInt | None = None  # in all, shared between the phases in proportion
     frozen: Frozen = Frozen()
     finetune: Finetune = Finetune()
+    teaching: Frozen = Frozen()  # the teacher's head
     keep: Literal["best", "last"] = "best"
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] | None = None
     xla: bool = False
@@ -122,12 +124,12 @@ class Settings(_Strict):
         except pydantic.ValidationError as error:
             raise InputError("\n".join(map(_explain, error.errors()[:10]))) from None
 
-    @pydantic.field_validator("weights", mode="before")
+    @pydantic.field_validator("weights", "teacher", mode="before")
     @classmethod
     def _no_weights(cls, weights: Any) -> Any:
         return str(weights).lower() if str(weights).lower() in ("none", "imagenet") else weights
 
-    @pydantic.field_validator(*PHASES, mode="before")
+    @pydantic.field_validator(*PHASES, "teaching", mode="before")
     @classmethod
     def _empty_section(cls, section: Any) -> Any:
         return {} if section is None else section
@@ -137,10 +139,12 @@ class Settings(_Strict):
         """Reads a YAML recipe. Files that it names are relative to it."""
         text = read_text(path)
         try:
+            if len(text) > LONGEST_RECIPE:
+                raise InputError(f"A recipe has at most {LONGEST_RECIPE:,} characters.")
             values = parse_yaml(text)
             if not isinstance(values, dict):
                 raise InputError("A recipe holds lines of `setting: value`.")
-            for key in ("graph", "init", "weights"):
+            for key in ("graph", "init", "weights", "teacher"):
                 name = values.get(key)
                 is_word = key != "init" and re.fullmatch(r"[\w-]+", str(name))  # Such as a built-in graph.
                 if isinstance(name, str) and not is_word:
@@ -157,10 +161,23 @@ class Settings(_Strict):
         """The values that were set, as opposed to defaults."""
         return self.model_dump(exclude_unset=True)
 
+    def paths(self) -> list[str]:
+        """The settings, other than `graph`, that name a file or folder."""
+        is_path = {
+            "init": self.init is not None,
+            "weights": self.weights not in ("none", "imagenet"),
+            "teacher": self.teacher != "none" and Path(self.teacher).exists(),
+        }
+        return [key for key in is_path if is_path[key]]
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.weights != "none" or self.init is not None
+
     def phases(self) -> Iterator[tuple[str, Any]]:
         return ((name, getattr(self, name)) for name in PHASES if getattr(self, name).epochs)
 
-    def resolved(self, task: str, images: int, photo_size: tuple[int, int], gpu: bool, replicas: int) -> Self:
+    def resolved(self, task: Task, images: int, gpu: bool, replicas: int) -> Self:
         """A copy with the defaults filled in for this data and machine."""
         if self.train_on_validation and (
             self.keep == "best" or self.frozen.patience or self.finetune.patience
@@ -168,13 +185,10 @@ class Settings(_Strict):
             raise InputError(
                 "`train_on_validation` leaves no photos to choose by: use `keep: last` and no `patience`."
             )
-        pretrained = self.weights != "none" or self.init is not None
-        defaults = merged(
-            FOR_CLASSIFICATION if task == "classification" else {}, {} if pretrained else FROM_SCRATCH
-        )
+        pretrained = self.is_pretrained
+        defaults = merged(task.recipe, {} if pretrained else FROM_SCRATCH)
         settings = type(self)(**merged(defaults, self.given()))
         values = settings.model_dump()
-        values["size"] = self.size or _default_size(task, photo_size, pretrained)
         # Without a GPU, fine-tuning is slow, so it has to be asked for.
         frozen = self.frozen.is_wanted(default=pretrained)
         wanted = {"frozen": frozen, "finetune": self.finetune.is_wanted(gpu or not pretrained or not frozen)}
@@ -204,14 +218,6 @@ def _share_epochs(values: dict[str, Any]) -> None:
         finetune["epochs"] = total - frozen["epochs"]
 
 
-def _default_size(task: str, photo_size: tuple[int, int], pretrained: bool) -> tuple[int, ...]:
-    pixels = math.prod(photo_size)
-    wanted = min(max(pixels, pretrained * FEWEST_PIXELS_PRETRAINED[task]), MOST_PIXELS[task])
-    scaled = (16 * round(side * math.sqrt(wanted / pixels) / 16) for side in photo_size)
-    sides = photo_size if wanted == pixels else scaled
-    return tuple(min(max(side, SMALLEST_SIDE), LONGEST_SIDE) for side in sides)
-
-
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Later values win, section by section."""
     result: dict[str, Any] = {}
@@ -220,36 +226,6 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
             both_sections = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
             result[key] = merged(result[key], value) if both_sections else value
     return result
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Leaves values as text for pydantic to read, since YAML takes `010` for 8 and `1e-3` for a word."""
-
-    def construct_scalar(self, node: Any) -> Any:
-        return None if node.value.lower() in ("", "~", "null") else node.value
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise InputError(f"`{key.value}` is set twice (line {key.start_mark.line + 1}).")
-            seen.add(str(key.value))
-        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
-
-
-def parse_yaml(text: str) -> Any:
-    if len(text) > LONGEST_RECIPE:
-        raise InputError(f"A recipe has at most {LONGEST_RECIPE:,} characters.")
-    try:
-        return yaml.load(text, _TextLoader)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"Line {mark.line + 1}" if mark else "This"
-        raise InputError(
-            f"{where} is not valid YAML: {getattr(error, 'problem', 'a control character')}."
-        ) from None
-    except RecursionError:
-        raise InputError("This is nested too deeply to be a recipe.") from None
 
 
 def _explain(problem: Any) -> str:

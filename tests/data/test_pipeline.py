@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgr_keras import InputError
-from sgr_keras.data import IGNORE, Augmentation, features, from_arrays, pipeline, resize_image, resize_mask
-from sgr_keras.data.augment import PADDING
+from sgr_keras.data import IGNORE, Augmentation, feature_store, from_arrays, loading, shelf
+from sgr_keras.data.feature_store import FeatureStore, Job, photo_digest
 from sgr_keras.data.features import FeatureCache
 from sgr_keras.data.pipeline import batches
+from sgr_keras.preprocessing import PADDING, Preprocessing, resize_image, resize_mask
 
 SIZE = (12, 16)
 
@@ -111,7 +112,7 @@ def test_resuming_and_sharding_give_the_same_batches(source, backbone, monkeypat
         return batches(samples(), SIZE, 4, augment=Augmentation(crop=(9, 11)), seed=seed, **where)
 
     whole = taken(stream(), 5)
-    monkeypatch.setattr(pipeline, "CACHE_BYTES", 0)
+    monkeypatch.setattr(loading, "MEMORY_BYTES", 0)
     assert same(taken(stream(start_step=3), 2), [array[3:] for array in whole])
     assert same(taken(stream(start_step=1, shard=(1, 2)), 4), [array[1:, 2:] for array in whole])
     assert not same(taken(stream(seed=2), 5), whole)
@@ -119,24 +120,66 @@ def test_resuming_and_sharding_give_the_same_batches(source, backbone, monkeypat
         stream(shard=(0, 3))
 
 
-def test_the_cache_of_decoded_photos_is_bounded(monkeypatch):
+@pytest.mark.parametrize(("spare", "decoded_once"), [(0, 3), (2**60, 2)])
+def test_photos_that_do_not_fit_in_memory_go_to_disk_if_it_has_room(monkeypatch, spare, decoded_once):
     sample, reads = samples(1)[0], []
     counted = [replace(sample, label=lambda n=n: reads.append(n) or sample.label()) for n in range(3)]
-    monkeypatch.setattr(pipeline, "CACHE_BYTES", 2 * 12 * 16 * 4)
-    taken(batches(counted, SIZE, 3), 4)
-    assert sorted(np.bincount(reads))[:2] == [1, 1] and max(np.bincount(reads)) >= 4
+    monkeypatch.setattr(loading, "MEMORY_BYTES", 2 * 12 * 16 * 4)
+    monkeypatch.setattr(shelf, "_SPARE_DISK_BYTES", spare)
+    decoded = loading.Decoded(counted, Preprocessing(SIZE))
+    for index in [0, 1, 2] * 3:
+        assert same(decoded[index][:2], (sample.image(), sample.label()))
+    assert np.bincount(reads).tolist().count(1) == decoded_once
+
+
+def features_of(network, photos, **options):
+    whole = Preprocessing(SIZE)
+    jobs = [Job(sample, photo_digest(sample), whole.tiles(sample.label().shape)) for sample in photos]
+    store = FeatureStore(network, whole, "float32", **options)
+    store.fill(jobs)
+    return store.read([key for job in jobs for key in job.keys()])  # noqa: SIM118
 
 
 @pytest.mark.parametrize("memory", [0, 10**9])
 def test_cached_features_are_the_backbones(backbone, monkeypatch, memory):
-    monkeypatch.setattr(features, "MEMORY_BYTES", memory)
-    cache = FeatureCache(backbone, samples(), SIZE, dtype="float32")
-    assert cache.on_disk == (not memory)
-    expected = backbone(
-        np.stack([resize_image(sample.image(), SIZE) for sample in samples()]).astype("float32")
+    monkeypatch.setattr(feature_store, "MEMORY_BYTES", memory)
+    photos = np.stack([resize_image(sample.image(), SIZE) for sample in samples()]).astype("float32")
+    for found, expected in zip(features_of(backbone, samples()), backbone(photos), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("source", ["photos", "features"])
+def test_a_mirror_swaps_the_labels_of_a_pair(source, backbone):
+    mask = np.repeat([[0, 2, 2, 1]], 4, 1).repeat(12, 0)  # left, middle, right
+    data = from_arrays([np.zeros((*SIZE, 3), np.uint8)], [mask], ["left", "right", "middle"]).splits["train"]
+    augment = Augmentation(scale=(1, 1), swaps=(1, 0, 2))
+    stream = batches(data, SIZE, 4, augment=augment)
+    if source == "features":
+        stream = FeatureCache(backbone, data, SIZE, views=3, augment=augment).batches(4)
+    labels = taken(stream, 3)[1]
+    assert (labels[..., 0] == 0).all() and (labels[..., -1] == 1).all()
+
+
+@pytest.mark.parametrize("source", ["photos", "features"])
+def test_tiles_keep_the_scale_and_favour_the_rare_class(source, backbone):
+    mask = np.zeros((240, 320), int)
+    mask[200:204, 30:34] = 1
+    photo = (255 * mask[..., None].repeat(3, -1)).astype(np.uint8)
+    data = from_arrays([photo], [mask], ["wall", "crack"]).splits["train"] * 60
+    tiled = Preprocessing(SIZE, "pad", window=(24, 32))
+    stream = (
+        FeatureCache(backbone, data, tiled).batches(60) if source == "features" else batches(data, tiled, 60)
     )
-    for parts, maps in zip(zip(*cache.in_order(2), strict=True), expected, strict=True):
-        np.testing.assert_allclose(np.concatenate(parts), maps, atol=1e-3)
+    pixels = (taken(stream, 1)[1][0] == 1).sum((1, 2))
+    assert (pixels > 0).mean() > 0.4  # Tiles from anywhere would hit it one time in a hundred.
+    assert (pixels == 0).any() and pixels.max() == (1 if source == "features" else 4)
+
+
+def test_padding_keeps_the_aspect_ratio_and_is_ignored():
+    data = from_arrays([np.zeros((24, 8, 3), np.uint8)], [np.ones((24, 8), int)], list("ab")).splits["train"]
+    images, labels = taken(batches(data, Preprocessing(SIZE, "pad"), 1), 1)
+    assert (labels[0, 0, :, :4] == 1).all() and (labels[0, 0, :, 4:] == IGNORE).all()
+    assert (images[0, 0, :, 4:] == PADDING).all()
 
 
 def test_views_take_turns_and_labels_follow_them(backbone):
@@ -150,31 +193,23 @@ def test_views_take_turns_and_labels_follow_them(backbone):
         np.testing.assert_allclose(maps[step], expected, rtol=2e-3, atol=1e-3)
 
 
-def test_a_folder_is_reused_only_for_the_same_data_and_network(backbone, tmp_path):
-    def files(network=backbone, data=None, **options):
-        cache = FeatureCache(network, data or samples(2), SIZE, folder=tmp_path, **options)
-        return {(path, path.stat().st_mtime_ns) for path in tmp_path.glob("*.bin")}, next(cache.in_order(2))[
-            0
-        ]
+def test_a_folder_is_reused_for_the_same_photo_and_network(backbone, tmp_path):
+    def files():
+        return {(path, path.stat().st_mtime_ns) for path in tmp_path.glob("*/*")}
 
-    first, maps = files(views=3)
-    assert len(first) == 3 and files(make_backbone(), views=3)[0] == first
-    assert len(files(views=3, seed=1)[0] - first) == 1
-    assert not np.array_equal(files(data=samples(2, seed=1))[1], maps)
-    assert not np.array_equal(files(make_backbone(seed=1))[1], maps)
-    assert maps.min() < 0 and np.array_equal(files(make_backbone("relu"))[1], maps.clip(0))
-    for path in tmp_path.glob("*.bin"):
+    def maps(network=backbone, data=None):
+        return features_of(network, data or samples(2), folder=tmp_path)[0]
+
+    first, written = maps(), files()
+    assert np.array_equal(maps(make_backbone()), first) and files() == written
+    assert (
+        np.array_equal(maps(data=samples(2) + samples(1, seed=1))[:2], first) and len(files() - written) == 1
+    )
+    assert not np.array_equal(maps(make_backbone(seed=1)), first)
+    assert first.min() < 0 and np.array_equal(maps(make_backbone("relu")), first.clip(0))
+    for path, _ in files():
         path.write_bytes(path.read_bytes()[:-1])
-    assert np.array_equal(files()[1], maps)
-
-
-def test_an_interrupted_cache_leaves_nothing_to_reuse(backbone, tmp_path):
-    def interrupt(photos):
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        FeatureCache(backbone, samples(), SIZE, folder=tmp_path, progress=interrupt)
-    assert not [path for path in tmp_path.iterdir() if path.suffix != ".lock"]
+    assert np.array_equal(maps(), first)
 
 
 def test_a_batch_in_which_every_pixel_is_ignored_gives_a_finite_loss(backbone):

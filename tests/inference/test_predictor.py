@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from sgr_keras import InputError
 from sgr_keras.data import from_arrays
+from sgr_keras.data.identity import KnownPhotos, photo_key
 from sgr_keras.inference import evaluate, evaluation, load_predictor, predictor
 from sgr_keras.preprocessing import Preprocessing, plan, resize_image, stitch
 from sgr_keras.preprocessing.scores import resize_scores
@@ -117,6 +118,27 @@ def test_a_tiled_model_tiles_by_itself_and_keeps_its_scale(colour_model, shape):
     assert evaluate(load_predictor(model), dataset, "train")["miou"] == 1
 
 
+def test_flipping_swaps_mirror_pairs_back_and_is_refused_for_a_lone_side():
+    def by_side(batch):
+        """Sure of "left" where the bright half is on the left."""
+        is_left = batch[0, 0, 0, 0] > 0
+        return np.log([[0.8, 0.1, 0.1] if is_left else [0.1, 0.8, 0.1]])
+
+    names, photo = ["turn_left", "turn_right", "stop"], np.zeros((8, 8, 3), np.uint8)
+    by_side.description = {
+        "task": "classification",
+        "class_names": names,
+        "input_size": [8, 8],
+        "graph": None,
+    }
+    photo[:, :4] = 255
+    prediction = load_predictor(by_side, flip=True).predict(photo)
+    np.testing.assert_allclose(prediction.probabilities, [0.8, 0.1, 0.1], atol=1e-6)
+    by_side.description["class_names"] = ["turn_left", "go", "stop"]
+    with pytest.raises(InputError, match="turn_left"):
+        load_predictor(by_side, flip=True)
+
+
 def test_a_set_is_scored_in_its_own_classes(colour_model):
     model, mask = colour_model(), blocks()
     coarse = np.array([0, 0, 1, 2])[mask]
@@ -214,12 +236,35 @@ def test_scoring_at_a_level_takes_fine_or_coarse_labels(colour_model, names):
     assert result["per_class_accuracy"] == {"vehicle": 0.5, "tree": None, "sky": 1}
 
 
-def test_the_default_split_is_the_one_that_training_holds_out(colour_model):
-    dataset = from_arrays([PHOTO] * 20, [np.zeros((5, 7), int)] * 20, CLASSES)
-    name, samples = evaluation.choose_split(dataset, None)
-    assert (name, samples) == ("val", dataset.with_validation(0).splits["val"])
+def noise(count, seed=0):
+    return list(np.random.default_rng(seed).integers(0, 256, (count, 16, 24, 3), np.uint8))
+
+
+def test_the_default_split_is_the_one_that_training_holds_out():
+    dataset = from_arrays(noise(20), [np.zeros((16, 24), int)] * 20, CLASSES)
+    name, samples, _ = evaluation.choose_split(dataset, None)
+    assert (name, samples) == ("val", dataset.with_validation().splits["val"])
     assert evaluation.choose_split(replace(dataset, splits={"test": samples}), None)[0] == "test"
     assert evaluation.choose_split(replace(dataset, splits={"train": samples[:1]}), None)[0] == "train"
+
+
+def test_a_model_with_no_record_is_scored_on_the_hold_out_of_version_1():
+    dataset = from_arrays(noise(20), [np.zeros((16, 24), int)] * 20, CLASSES)
+    samples = evaluation.choose_split(dataset, None, has_record=False).samples
+    assert [dataset.splits["train"].index(sample) for sample in samples] == [3, 12, 19]
+
+
+@pytest.mark.parametrize("folder", ["val", "test"])
+def test_photos_that_were_trained_on_are_known_by_content_and_left_out(colour_model, folder):
+    model, photos = colour_model(), noise(5)
+    model.description["trained_on"] = KnownPhotos(map(photo_key, photos[:3])).to_text()
+    dataset = from_arrays(photos, [np.zeros((16, 24), int)] * 5, CLASSES)
+    renamed = [replace(sample, name=f"other {sample.name}") for sample in dataset.splits["train"]]
+    result = evaluate(load_predictor(model), replace(dataset, splits={folder: renamed}))
+    assert (result["images"], result["left_out"]) == (2, 3)
+    assert evaluate(load_predictor(model), dataset, "train")["images"] == 5
+    with pytest.raises(InputError, match="trained on every photo"):
+        evaluate(load_predictor(model), replace(dataset, splits={folder: renamed[:3]}))
 
 
 def test_data_that_does_not_fit_is_refused(colour_model):

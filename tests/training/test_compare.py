@@ -6,7 +6,7 @@ from scipy import stats
 
 import sgr_keras as sgr
 from sgr_keras.reports.comparison import comparison_page, findings
-from sgr_keras.training import compare, trainer
+from sgr_keras.training import compare, run
 
 
 def trial(score, name="sky"):
@@ -58,18 +58,18 @@ def test_the_page_is_self_contained_and_names_stay_text(name):
 
 
 def test_each_row_gets_its_graph_and_an_interrupted_comparison_resumes(tiny, tmp_path, monkeypatch):
-    calls, train = [], trainer.train
+    calls, build = [], run.build_model
     data = sgr.training.prepare(tiny.dataset())
     tiny.graph().save(tmp_path / "graph.json")
     settings = tiny.settings(graph=str(tmp_path / "graph.json"), frozen={"epochs": 1}, seed=3)
 
-    def train_tiny(data, settings, graph, quiet):
+    def build_tiny(settings, task, graph, preprocessing, backbone):
         calls.append((settings.variant, graph))
         if len(calls) == 3:
             raise KeyboardInterrupt
-        return train(data, settings, graph=graph, backbone=tiny.backbone(), quiet=quiet)
+        return build(settings, task, graph, preprocessing, tiny.backbone())
 
-    monkeypatch.setattr(trainer, "train", train_tiny)
+    monkeypatch.setattr(run, "build_model", build_tiny)
     with pytest.raises(KeyboardInterrupt):
         compare.compare(data, settings, tmp_path / "out", seeds=1)
     result = compare.compare(data, settings, tmp_path / "out", seeds=1)
@@ -77,7 +77,6 @@ def test_each_row_gets_its_graph_and_an_interrupted_comparison_resumes(tiny, tmp
     whole, no_edges, shuffled = (graph for _, graph in calls[3:])
     assert whole.adjacency.any() and not no_edges.adjacency.any() and not no_edges.parents
     assert shuffled.parents != whole.parents and shuffled.adjacency.sum() == whole.adjacency.sum()
-    assert len(data.features) == 2  # Training and validation, shared by all five.
     assert not np.isnan(result.figures("no edges", "mistake_distance")).any()
     assert json.loads((tmp_path / "out/comparison.json").read_text())["trials"] == result.trials
     with pytest.raises(sgr.InputError, match=r"another comparison(.|\n)*width"):

@@ -5,15 +5,15 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgr_keras import InputError
+from sgr_keras import InputError, tasks
 from sgr_keras.training import Settings
-from sgr_keras.training.settings import EPOCHS, FEWEST_STEPS, MOST_PIXELS
+from sgr_keras.training.settings import EPOCHS, FEWEST_STEPS
 
 RECIPES = sorted((Path(__file__).parents[2] / "training").glob("*.yaml"))
 
 
-def resolve(task="segmentation", images=800, photo=(360, 480), gpu=False, replicas=1, **values):
-    return Settings(**values).resolved(task, images, photo, gpu, replicas)
+def resolve(task="segmentation", images=800, gpu=False, replicas=1, **values):
+    return Settings(**values).resolved(tasks.named(task), images, gpu, replicas)
 
 
 def load(tmp_path, text):
@@ -53,15 +53,6 @@ def test_a_small_data_set_gets_enough_steps():
     assert (frozen.batch_size, frozen.epochs * frozen.steps_per_epoch) == (5, FEWEST_STEPS)
 
 
-def test_default_sizes():
-    assert resolve().size == (360, 480)
-    height, width = resolve(photo=(4000, 6000)).size
-    assert height * width == pytest.approx(MOST_PIXELS["segmentation"], rel=0.06)
-    assert width / height == pytest.approx(1.5, rel=0.05)
-    assert resolve("classification", photo=(32, 32)).size[0] >= 96
-    assert resolve("classification", photo=(32, 32), weights="none").size == (32, 32)
-
-
 def test_batches_divide_between_devices():
     assert resolve(replicas=3).frozen.batch_size % 3 == 0
     with pytest.raises(InputError, match="multiple of the 3 devices"):
@@ -69,20 +60,17 @@ def test_batches_divide_between_devices():
 
 
 @given(
-    st.sampled_from(list(MOST_PIXELS)),
+    st.sampled_from(list(tasks.TASKS)),
     st.integers(1, 10**6),
-    st.tuples(st.integers(1, 30000), st.integers(1, 30000)),
     st.booleans(),
     st.integers(1, 8),
     st.integers(1, 500),
 )
-def test_resolved_settings_keep_the_total_and_resolve_to_themselves(
-    task, images, photo, gpu, replicas, epochs
-):
-    first = resolve(task, images, photo, gpu, replicas, epochs=epochs)
+def test_resolved_settings_keep_the_total_and_resolve_to_themselves(task, images, gpu, replicas, epochs):
+    first = resolve(task, images, gpu, replicas, epochs=epochs)
     assert first.frozen.epochs + first.finetune.epochs == epochs
     again = Settings(**yaml.safe_load(yaml.safe_dump(first.model_dump(mode="json", exclude_none=True))))
-    assert again.resolved(task, images, (50, 50), not gpu, replicas).model_dump() == first.model_dump()
+    assert again.resolved(tasks.named(task), images, not gpu, replicas).model_dump() == first.model_dump()
 
 
 def test_a_recipe_as_people_type_it(tmp_path):
@@ -116,7 +104,7 @@ def test_changes_keep_the_rest_of_a_section():
         ("epochs: yes", "`epochs`.*integer"),
         ("seed: 1\nseed: 2", "`seed` is set twice \\(line 2\\)"),
         ("size: 99999", "`size`.*4096"),
-        ("version: 2", "`version`"),
+        ("version: 3", "`version`"),
         ("- seed", "setting: value"),
         ("seed: [", "not valid YAML"),
         ("seed: " + "[" * 2000, "nested too deeply"),

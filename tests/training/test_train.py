@@ -9,6 +9,7 @@ import tensorflow as tf
 
 import sgr_keras as sgr
 from sgr_keras import InputError
+from sgr_keras.data.feature_store import FeatureStore
 from sgr_keras.inference import evaluate, load_predictor
 from sgr_keras.training import Diverged, Interrupted, prepare, train
 from sgr_keras.training.checkpoint import Checkpoint
@@ -50,13 +51,13 @@ def same_weights(one, other):
     return all(np.array_equal(a, b) for a, b in zip(one.get_weights(), other.get_weights(), strict=True))
 
 
-def test_the_frozen_phase_learns_shares_its_features_and_scores_as_evaluate_does(tiny, tmp_path):
+def test_the_frozen_phase_learns_shares_its_features_and_scores_as_evaluate_does(tiny, tmp_path, monkeypatch):
     dataset = sgr.data.from_arrays(*tiny.scenes(20), tiny.CLASSES)
     data, settings = prepare(dataset), tiny.settings(epochs=12, size=(24, 32))
     result = train(data, settings, tmp_path, backbone=tiny.backbone(), quiet=True)
     assert result.metrics["miou"] > 0.6
     assert same_weights(result.model.backbone, tiny.backbone())
-    assert evaluate(load_predictor(tmp_path), dataset) == result.metrics
+    assert evaluate(load_predictor(tmp_path), dataset).items() >= result.metrics.items()
     assert json.loads((tmp_path / "split.json").read_text())["val"] == list(data.dataset.held_out)
     assert sgr.KnowledgeGraph.load(tmp_path / "graph.json").classes == tiny.CLASSES
     assert sgr.training.Settings.load(tmp_path / "settings.yaml").frozen == result.settings.frozen
@@ -69,9 +70,8 @@ def test_the_frozen_phase_learns_shares_its_features_and_scores_as_evaluate_does
     logged = [tf.make_ndarray(v.tensor) for event in records for v in event.summary.value if v.tag == "loss"]
     np.testing.assert_allclose(logged, [row["loss"] for row in result.history], rtol=1e-6)
 
-    caches = dict(data.features)
+    monkeypatch.setattr(FeatureStore, "_inputs", lambda *_: pytest.fail("Features were computed again."))
     train(data, settings.updated(variant="none", seed=1, epochs=1), backbone=tiny.backbone(), quiet=True)
-    assert data.features == caches
 
 
 def test_classification_from_tf_data_in_mixed_precision(tiny):
@@ -89,10 +89,12 @@ def test_classification_from_tf_data_in_mixed_precision(tiny):
 
 def test_limiting_the_photos_is_seeded_and_by_class():
     labels = np.array([0] * 20 + [1] * 20 + [2] * 3)
-    data = prepare(sgr.data.from_arrays(np.zeros((43, 4, 4, 3), np.uint8), labels, list("abc")))
-    chosen = data.training_samples(4, seed=1)
-    assert data.class_counts(chosen).tolist() == [4, 4, 2]
-    assert chosen == data.training_samples(4, seed=1) != data.training_samples(4, seed=2)
+    data = prepare(
+        sgr.data.from_arrays(np.random.default_rng(0).integers(256, size=(43, 8, 8, 3)), labels, list("abc"))
+    )
+    (chosen,) = data.training_samples(4, seed=1).values()
+    assert np.bincount([sample.label() for sample in chosen]).tolist() == [4, 4, 2]
+    assert {"set 1": chosen} == data.training_samples(4, seed=1) != data.training_samples(4, seed=2)
     assert not set(chosen) & set(data.dataset.splits["val"])
 
 
@@ -156,13 +158,14 @@ def test_early_stopping_returns_the_best_weights_and_reads_no_test_photo(quick, 
 
     data = prepare(tiny.dataset())
     test = [replace(sample, label=unreadable) for sample in data.dataset.splits["val"]]
-    data.dataset = replace(data.dataset, splits={**data.dataset.splits, "test": test})
+    data.summary.dataset = replace(data.dataset, splits={**data.dataset.splits, "test": test})
     weights, right = [], iter([5, 8, 7, 8, 9])
 
-    def scripted(self, scorer):
+    def scripted(self, scorers):
+        (scorer,) = scorers.by_name.values()
         weights.append(self.network.get_weights())
         scorer.confusion.update(np.zeros(10, int), (np.arange(10) >= next(right)).astype(int))
-        return scorer
+        return scorers
 
     monkeypatch.setattr(Feed, "validate", scripted)
     result = quick(data=data, finetune={"epochs": 9, "validate_every": 1, "patience": 1})
@@ -198,7 +201,9 @@ def test_a_last_run_can_train_on_the_validation_photos(quick, tiny, monkeypatch)
         quick(train_on_validation=True)
     images, masks = tiny.scenes(12)
     only_in_validation = np.full_like(masks[:4], 2)
-    data = sgr.data.from_arrays(images, masks % 2, tiny.CLASSES, validation=(images[:4], only_in_validation))
+    data = sgr.data.from_arrays(
+        images, masks % 2, tiny.CLASSES, validation=(tiny.scenes(4, 1)[0], only_in_validation)
+    )
     batches = before_step(monkeypatch, 0, None)
     quick(data=data, train_on_validation=True, keep="last")
     assert len(batches) == 3 * 4

@@ -14,6 +14,7 @@ import tensorflow as tf
 
 import sgr_keras as sgr
 from sgr_keras.models.blocks import ConvNorm
+from sgr_keras.training import run
 from sgr_keras.training.trainer import train
 
 CLASSES = ["sky", "road", "car"]
@@ -65,8 +66,7 @@ def _replica_run(folder, name, devices=1, config=None):
     tf.config.set_visible_devices([], "GPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * devices)
     strategy = sgr.training.default_strategy()
-    trainer = sys.modules[train.__module__]
-    trainer.build_model = _without_dropout(trainer.build_model)
+    run.build_model = _without_dropout(run.build_model)
     with strategy.scope():
         own = backbone()
     # SGD, since Adam turns the rounding noise in a zero gradient into a full step.

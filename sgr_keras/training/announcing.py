@@ -1,0 +1,39 @@
+"""What a run says before it trains."""
+
+from collections.abc import Iterator, Sequence
+
+from sgr_keras.preprocessing import Preprocessing
+from sgr_keras.training.lessons import Lessons
+from sgr_keras.training.settings import Settings
+from sgr_keras.training.strategy import Team, has_gpu
+
+_PHASES = {"frozen": "the head, on frozen features", "finetune": "the whole model"}
+
+
+def announcement(
+    lessons: Lessons, settings: Settings, preprocessing: Preprocessing, notes: Sequence[str], team: Team
+) -> Iterator[str]:
+    data = lessons.data
+    for name, summary in data.sets.items():
+        where = f"In {name}: " if len(data.sets) > 1 else ""
+        yield from (f"Warning: {where}{warning}" for warning in summary.warnings)
+    told = [note for summary in data.sets.values() for note in summary.notes]
+    yield from filter(None, dict.fromkeys([*told, lessons.mirror.sentence(), *notes]))
+
+    datasets = [summary.dataset for summary in data.labelled.values()]
+    photos = f"{len(lessons.samples):,} photos for training"
+    if lessons.unmasked:
+        photos += f", {len(lessons.unmasked):,} more without masks,"
+    photos += f" and {sum(len(dataset.splits.get('val', ())) for dataset in datasets):,} for validation"
+    if any(dataset.held_out for dataset in datasets):
+        photos += " (held out from the training photos)"
+    replicas, kind = team.strategy.num_replicas_in_sync, "GPU" if has_gpu() else "CPU"
+    devices = f"1 {kind}" if replicas == 1 else f"{replicas} {kind} devices"
+    yield f"{data.task.name.capitalize()} of {len(lessons.class_names)} classes: {photos}, on {devices}."
+    yield f"Photos are {preprocessing}."
+    yield from lessons.sources()
+    yield from (f"Warning: {warning}" for warning in lessons.placeless())
+    if settings.train_on_validation:
+        yield "The validation photos are trained on too, so their scores say nothing of new photos."
+    plan = ", then ".join(f"{phase.epochs} of {_PHASES[name]}" for name, phase in settings.phases())
+    yield f"Epochs: {plan}.{'' if settings.finetune.epochs else ' --finetune trains the backbone too.'}"

@@ -1,0 +1,182 @@
+"""What a run learns from: every set's labels, as ids in one table of sets of the model's classes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sgr_keras.data import Sample
+from sgr_keras.data.identity import KnownPhotos
+from sgr_keras.errors import InputError
+from sgr_keras.graph import KnowledgeGraph
+from sgr_keras.graph.names import NameIndex, counted, is_background
+from sgr_keras.graph.placing import suggest_place
+from sgr_keras.lists import listed
+from sgr_keras.mirror import Mirror
+from sgr_keras.preprocessing import IGNORE
+from sgr_keras.tasks.labels import Terms, classes_below
+from sgr_keras.training.joining import label_members, tag_names
+from sgr_keras.training.prepared import Prepared
+from sgr_keras.training.settings import Settings
+
+_CLASSES_TOLD_ONE_BY_ONE = 100
+
+
+class Lessons:
+    """Label ids below the number of classes are classes. The others count `label_sets`.
+
+    Attributes:
+        samples: the labelled training photos of every set, with their labels in those ids.
+        counts: for each id, its pixels or images.
+        shown: for each class, how many photos label it and nothing broader, mirror images included.
+        swaps: for each id, its mirror image. None where nothing may be mirrored.
+        terms: for each labelled set, how to score the model in that set's own classes.
+    """
+
+    def __init__(
+        self,
+        data: Prepared,
+        settings: Settings,
+        chosen: Mapping[str, Sequence[Sample]],
+        graph: KnowledgeGraph,
+    ) -> None:
+        self.data, self.graph, self.class_names = data, graph, graph.classes
+        self._ids = {frozenset([i]): i for i in range(len(self.class_names))}
+        self.samples: list[Sample] = []
+        self.unmasked, self.size_of = data.unmasked, dict(data.size_of)
+        if self.unmasked and not data.task.label_rank:
+            raise InputError(
+                "Photos with only tags, or with no label, can teach a segmenter but no classifier."
+            )
+        self._amounts, self._photos = Counter[int](), Counter[int]()
+        for name, samples in chosen.items():
+            self._add(name, samples, label_members(data, settings, name, graph))
+        self.mirror = self._find_mirror()
+        self.swaps = None if self.mirror.unpaired else self._mirrored_ids()
+        self.shown = np.array([self._photos[i] for i in range(len(self.class_names))])
+        self.terms = {
+            name: Terms.between(summary.dataset.class_names, self.class_names, graph)
+            for name, summary in data.labelled.items()
+        }
+        originals = [sample for samples in chosen.values() for sample in samples]
+        self.trained_on = KnownPhotos(data.keys[sample] for sample in (*originals, *self.unmasked))
+
+    @property
+    def label_sets(self) -> list[list[int]]:
+        return [sorted(members) for members in self._ids][len(self.class_names) :]
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.array([self._amounts[i] for i in range(len(self._ids))])
+
+    def mirrored(self, amounts: np.ndarray) -> np.ndarray:
+        """Amounts for each class or id, with those of its mirror image added where that is another."""
+        partners = np.array(self.swaps or range(len(amounts)))[: len(amounts)]
+        return np.where(partners == np.arange(len(amounts)), amounts, amounts + amounts[partners])
+
+    def _id(self, members: frozenset[int]) -> int:
+        return self._ids.setdefault(members, len(self._ids)) if members else IGNORE
+
+    def _add(self, name: str, samples: Sequence[Sample], members: np.ndarray) -> None:
+        summary = self.data.labelled[name]
+        ids = [self._id(frozenset(np.flatnonzero(row).tolist())) for row in members]
+        table = np.array([*ids, IGNORE], np.int32)
+        for sample in samples:
+            reading = summary.readings[sample]
+            self._photos.update({ids[label] for label in reading.classes})
+            for label, amount in zip(reading.classes, reading.counts, strict=True):
+                self._amounts[ids[label]] += amount
+            relabelled = sample if ids == list(range(len(ids))) else _relabelled(sample, table)
+            self.samples.append(relabelled)
+            self.size_of[relabelled] = self.size_of[sample]
+
+    def _find_mirror(self) -> Mirror:
+        """A set that gives its pairs settles its own classes. The others' pairs are found by name."""
+        index, given, settled = NameIndex(self.class_names), [], set()
+        for summary in self.data.sets.values():
+            if summary.dataset.mirror_pairs is not None:
+                settled.update(map(index.find, summary.dataset.class_names))
+                given += [tuple(map(index.find, pair)) for pair in summary.dataset.mirror_pairs]
+        pairs = {frozenset(pair): pair for pair in given if None not in pair}.values()
+        settled.update(*pairs)
+        found = Mirror.find([name for i, name in enumerate(self.class_names) if i not in settled])
+        named = [[self.class_names[i] for i in pair if i is not None] for pair in pairs]
+        return replace(Mirror.find(self.class_names, [*named, *found.pairs]), unpaired=found.unpaired)
+
+    def _mirrored_ids(self) -> tuple[int, ...]:
+        order = self.mirror.order(self.class_names)
+        for members in list(self._ids):  # The mirror image of a set may be one that no label names.
+            self._id(frozenset(order[i] for i in members))
+        return tuple(self._ids[frozenset(order[i] for i in members)] for members in self._ids)
+
+    def sources(self) -> list[str]:
+        """Lines that say what each class will be learned from."""
+        count, unit = len(self.class_names), "mask" if self.data.task.label_rank else "photo"
+        coarse, tagged = np.zeros(count, int), self._tagged()
+        for label, members in enumerate(self.label_sets, count):
+            if not any(is_background(self.class_names[i]) for i in members):
+                coarse[members] += self._photos[label]
+        mirrored = self.mirrored(self.shown) - self.shown
+        if not (self.label_sets or tagged.any() or mirrored.any()):
+            return [f"Each class is learned from its own {unit}s: {_span(self.shown)} of them."]
+        kinds = {
+            unit: self.shown,
+            f"mirrored {unit}": mirrored,
+            "coarse label": coarse,
+            "tagged photo": tagged,
+        }
+        lines = ["Each class is learned from:"]
+        if count <= _CLASSES_TOLD_ONE_BY_ONE:
+            for i, name in enumerate(self.class_names):
+                parts = [counted(int(amounts[i]), kind) for kind, amounts in kinds.items() if amounts[i]]
+                otherwise = "what the other labels leave" if is_background(name) else "nothing"
+                lines.append(f"  {name}: {', '.join(parts) or otherwise}")
+            return lines
+        alike = defaultdict(list)
+        for i, name in enumerate(self.class_names):
+            alike[", ".join(f"{kind}s" for kind, amounts in kinds.items() if amounts[i])].append(name)
+        return lines + [f"  {source or 'nothing'}: {listed(names)}" for source, names in alike.items()]
+
+    def _tagged(self) -> np.ndarray:
+        """For each class, the photos with a tag that covers it."""
+        tags = tag_names(self.data)
+        below = dict(zip(tags, classes_below(self.graph, self.class_names, tags), strict=True))
+        photos = (
+            np.any([below[tag] for tag in sample.tags], axis=0) for sample in self.unmasked if sample.tags
+        )
+        return sum(photos, np.zeros(len(self.class_names), int))
+
+    @property
+    def from_tags_alone(self) -> list[str]:
+        """The classes that are tagged, and that no mask shows even in a mirror."""
+        is_new = (self._tagged() > 0) & (self.mirrored(self.shown) == 0)
+        return [
+            name
+            for name, new in zip(self.class_names, is_new, strict=True)
+            if new and not is_background(name)
+        ]
+
+    def placeless(self) -> list[str]:
+        """A warning for each class that has only tags, and no relative whose masks could guide it."""
+        ancestry = self.graph.ancestry()[self.graph.indices(self.class_names)]
+        kin = ancestry[self.mirrored(self.shown) > 0].any(axis=0)
+        warnings = []
+        for name in self.from_tags_alone:
+            if not (ancestry[self.class_names.index(name)] & kin).any():
+                place = suggest_place(name, self.graph)
+                hint = f"under {place!r}, perhaps" if place else "beside the class that it looks most like"
+                warnings.append(
+                    f"No mask shows {name!r}, and the hierarchy gives it no relative with masks, so it will "
+                    f"be learned poorly. Place it {hint}, in a graph given with --graph."
+                )
+        return warnings
+
+
+def _relabelled(sample: Sample, table: np.ndarray) -> Sample:
+    return replace(sample, label=lambda: np.asarray(table[sample.label()]))
+
+
+def _span(amounts: np.ndarray) -> str:
+    fewest, most = int(amounts.min()), int(amounts.max())
+    return f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"

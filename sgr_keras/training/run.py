@@ -1,0 +1,268 @@
+"""One model's training in one folder. A teacher is a run of its own, inside its student's."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import yaml
+
+from sgr_keras import models
+from sgr_keras.data import Sample
+from sgr_keras.data.identity import KnownPhotos
+from sgr_keras.errors import InputError
+from sgr_keras.files import atomic_path, write_text
+from sgr_keras.graph import KnowledgeGraph
+from sgr_keras.parallel import in_parallel
+from sgr_keras.preprocessing import Preprocessing
+from sgr_keras.tasks.scorer import Scorer, SetScorers
+from sgr_keras.training import folder as files
+from sgr_keras.training.announcing import announcement
+from sgr_keras.training.building import build_model
+from sgr_keras.training.checkpoint import Checkpoint
+from sgr_keras.training.feeds import Answers, FeatureAnswers, FeatureFeed, Feed
+from sgr_keras.training.folder import RunFolder, differences
+from sgr_keras.training.framing import mentions
+from sgr_keras.training.lessons import Lessons
+from sgr_keras.training.logs import Log
+from sgr_keras.training.loop import Diverged, Interrupted, Loop
+from sgr_keras.training.settings import Frozen, Phase, Settings
+from sgr_keras.training.strategy import Team, default_precision, has_gpu
+
+
+@dataclass(frozen=True)
+class Result:
+    model: models.SGRModel
+    settings: Settings  # with every default filled in
+    scorers: SetScorers  # of each set's validation split, with the weights that were kept
+    history: list[dict[str, Any]]  # the rows of log.csv
+    kept_epoch: int
+    folder: Path | None  # None if this process wrote nothing
+
+    @property
+    def scorer(self) -> Scorer:
+        """That of the first labelled set."""
+        return next(iter(self.scorers.by_name.values()))
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """As `sgr evaluate --json` gives them for the first labelled set. With several, "sets" has all."""
+        results = {name: {"split": "val", **scorer.result()} for name, scorer in self.scorers.by_name.items()}
+        return next(iter(results.values())) | ({"sets": results} if len(results) > 1 else {})
+
+
+@dataclass
+class Run:
+    """`graph` is the model's. A comparison changes it, while `lessons` keeps the one that labels refer to."""
+
+    lessons: Lessons
+    asked: Settings  # before the defaults are filled in
+    preprocessing: Preprocessing
+    graph: KnowledgeGraph
+    team: Team
+    folder: RunFolder | None
+    log: Log
+    backbone: keras.Model | None = None
+    start: models.SGRModel | None = None
+    graph_was_given: bool = False
+    uses_unmasked: bool = True
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.data, frame = self.lessons.data, self.preprocessing
+        self.unmasked = self.lessons.unmasked if self.uses_unmasked else []
+        self.settings = self.asked.updated(
+            size=frame.size,
+            fit=frame.fit,
+            window=frame.window,
+            precision=self.asked.precision or default_precision(),
+        ).resolved(
+            self.data.task,
+            len(self._mentioned([*self.lessons.samples, *self.unmasked])),
+            has_gpu(),
+            self.team.strategy.num_replicas_in_sync,
+        )
+        self.checkpoint, self.resumes = Checkpoint(), False
+
+    def open(self, until_the_end: ExitStack, overwrite: bool) -> None:
+        """Takes the folder, and finds where to start. The chief decides for everyone."""
+        self.identity = self._identity() if self.folder or self.team.count > 1 else {}
+        chiefs = json.loads(self.team.from_chief(lambda: json.dumps(self.identity).encode()))
+        changed = list(differences(chiefs, self.identity))
+        if self.team.any(bool(changed)):
+            raise InputError(
+                "\n  ".join(["The workers were given different data or settings.", *changed[:10]])
+            )
+
+        def stored_checkpoint() -> bytes | None:
+            if self.folder is None:
+                return None
+            self.folder.check(overwrite)
+            until_the_end.enter_context(self.folder.locked())
+            resumes = self.folder.can_resume(self.identity, overwrite)
+            return (self.folder / files.CHECKPOINT).read_bytes() if resumes else None
+
+        if stored := self.team.from_chief(stored_checkpoint):
+            self.checkpoint, self.resumes = Checkpoint.from_bytes(stored), True
+            saved = self.team.from_chief(lambda: self.folder and (self.folder / files.GRAPH).read_bytes())
+            self.graph = KnowledgeGraph.from_dict(json.loads(saved))
+
+    def announce(self) -> None:
+        for line in announcement(self.lessons, self.settings, self.preprocessing, self.notes, self.team):
+            self.log.say(line)
+
+    def begin(self) -> None:
+        """Builds the model first, so that bad settings cost no earlier run in the folder."""
+        with self.team.strategy.scope():
+            self.model = self._build(self.settings)
+        if self.start is not None:
+            self.log.say(f"From {self.settings.init}: {models.transfer_weights(self.start, self.model)}")
+        self.team.from_chief(self._write_recipe)
+
+    def train(self, inferred: Sequence[Sample], callbacks: Sequence[keras.callbacks.Callback] = ()) -> Result:
+        """Trains on the labelled photos, and on `inferred`, which are the unmasked ones with masks."""
+        if self.resumes:
+            self.log.say(f"Resuming in epoch {len(self.checkpoint.progress.history) + 1}.")
+        samples = self._mentioned([*self.lessons.samples, *inferred])
+        counts = self._counts(inferred).tolist() if self.settings.balance_classes else None
+        loss = models.LabelLoss(counts, label_sets=self.lessons.label_sets or None)
+        loop = Loop(
+            self.model,
+            loss,
+            self.settings,
+            self.team,
+            self.folder,
+            self.log,
+            self.checkpoint,
+            self.new_scorers,
+            callbacks,
+        )
+        try:
+            scorers = loop.run(lambda phase: self._feed(phase, samples))
+        except Interrupted:
+            raise Interrupted(
+                f"Stopped.{self._save_unfinished()} The same command resumes the run."
+            ) from None
+        except Diverged as error:
+            saved = self._save_unfinished() if loop.load_kept_weights() else ""
+            raise Diverged(f"{error}{saved}") from None
+        if self.settings.precision != "float32":
+            # Mixed precision is for the device that trained. The saved model must suit any CPU.
+            weights = self.model.get_weights()
+            self.model = self._build(self.settings.updated(precision="float32", weights="none"))
+            self.model.set_weights(weights)
+            scorers = Answers(self.model, self.lessons, self.team).score(self.new_scorers(), "val")
+        progress, path = loop.progress, self.folder.path if self.folder else None
+        result = Result(self.model, self.settings, scorers, progress.history, progress.kept_epoch, path)
+        self.team.from_chief(lambda: self._finish(result))
+        return result
+
+    def new_scorers(self, split: str = "val") -> SetScorers:
+        """For the sets that have this split. Mistakes are measured in the true hierarchy."""
+        names = [name for name, summary in self.data.labelled.items() if split in summary.splits]
+        task, lessons = self.data.task.name, self.lessons
+        return SetScorers({name: Scorer(task, lessons.terms[name].names, lessons.graph) for name in names})
+
+    def _build(self, settings: Settings) -> models.SGRModel:
+        model = build_model(settings, self.data.task, self.graph, self.preprocessing, self.backbone)
+        earlier = KnownPhotos.from_text(self.start.trained_on if self.start is not None else "")
+        model.trained_on = (self.lessons.trained_on | earlier).to_text()
+        model.mirror_pairs = None if self.lessons.mirror.unpaired else list(self.lessons.mirror.pairs)
+        return model
+
+    def _mentioned(self, samples: Sequence[Sample]) -> list[Sample]:
+        sizes = self.lessons.size_of
+        return [s for s in samples for _ in range(mentions(self.preprocessing, sizes[s], len(samples)))]
+
+    def _counts(self, inferred: Sequence[Sample]) -> np.ndarray:
+        counts = self.lessons.counts
+        tallies = in_parallel(lambda s: np.bincount(s.label().ravel(), minlength=len(counts)), inferred)
+        counts = sum(tallies, counts)
+        # Mirroring shows each class of a pair as often as the other.
+        return (counts + counts[list(self.lessons.swaps or range(len(counts)))]) / 2
+
+    def _feed(self, phase: Phase, samples: Sequence[Sample]) -> Feed:
+        if isinstance(phase, Frozen):
+            # Unrounded, so that validation gives what `sgr evaluate` gives from the photos.
+            answers = FeatureAnswers(self.model, self.lessons, self.team, self.log, "float32")
+            return FeatureFeed(answers, samples, phase, self.settings.seed, self.log)
+        return Feed(Answers(self.model, self.lessons, self.team), samples, phase, self.settings.seed)
+
+    def _identity(self) -> dict[str, Any]:
+        """What must not change between a run and its resumption."""
+        graph = "built from the data"
+        if self.graph_was_given:
+            digest = hashlib.sha256(json.dumps(self.graph.to_dict()).encode()).hexdigest()
+            graph = f"{self.graph.summary()}, digest {digest[:12]}"
+        photos = {f"{split} photos": len(samples) for split, samples in self.data.dataset.splits.items()}
+        settings = self.settings.model_dump(mode="json", exclude={"graph", "checkpoint_seconds"})
+        return settings | {
+            "init": self.settings.init and Path(self.settings.init).resolve().name,
+            "teacher": Path(self.settings.teacher).name,
+            "weights": Path(self.settings.weights).name,
+            "graph": graph,
+            "mirror pairs": [list(pair) for pair in self.lessons.mirror.pairs],
+            "data": photos
+            | {"classes": self.lessons.class_names, "digest of photos and labels": self.data.fingerprint},
+        }
+
+    def _write_recipe(self) -> None:
+        if self.folder is None:
+            return
+        self.folder.sweep()
+        if self.resumes:
+            return
+        self.folder.begin(self.identity)
+        self.graph.save(self.folder / files.GRAPH)
+        recipe = self.settings.model_dump(mode="json", exclude_none=True) | {"graph": files.GRAPH}
+        for key in self.settings.paths():
+            recipe[key] = os.path.abspath(recipe[key])  # noqa: PTH100
+        write_text(
+            self.folder / files.SETTINGS, yaml.safe_dump(recipe, sort_keys=False, default_flow_style=None)
+        )
+        held_out = [name for summary in self.data.labelled.values() for name in summary.dataset.held_out]
+        if held_out:
+            self.folder.write_json(files.SPLIT, {"val": held_out})
+        for index, summary in enumerate(self.data.sets.values()):
+            if summary.dataset.description:
+                write_text(self.folder / files.description_name(index), summary.dataset.description)
+
+    def _save_unfinished(self) -> str:
+        def save() -> bytes | None:
+            if self.folder is None:
+                return None
+            path = self.folder.unfinished_model()
+            self._save_model(path)
+            return f" The model so far is in {path}.".encode(errors="replace")
+
+        return self.team.from_chief(save).decode()
+
+    def _finish(self, result: Result) -> None:
+        if self.folder is None:
+            return
+        self._save_model(self.folder / files.MODEL)
+        confusion = result.scorer.confusion
+        extra = {
+            "kept_epoch": result.kept_epoch,
+            "seconds": result.history[-1]["seconds"],
+            "confusion": _by_name(confusion.counts, confusion.class_names),
+        }
+        self.folder.write_json(files.METRICS, result.metrics | extra)
+        self.folder.finish()
+
+    def _save_model(self, path: Path) -> None:
+        with atomic_path(path) as draft:
+            self.model.save(draft)
+
+
+def _by_name(counts: np.ndarray, names: Sequence[str]) -> dict[str, dict[str, int]]:
+    return {
+        name: {names[column]: int(row[column]) for column in np.flatnonzero(row).tolist()}
+        for name, row in zip(names, counts, strict=True)
+    }
