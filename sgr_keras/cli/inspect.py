@@ -28,7 +28,7 @@ def inspect(
 ) -> None:
     """Check and summarise a data set. Ends with status 2 if it has problems."""
     from sgr_keras.data import check_dataset, open_dataset
-    from sgr_keras.reports.dataset import print_description, print_summary, unmasked_counts
+    from sgr_keras.reports.dataset import print_description, print_summary, tag_counts
     from sgr_keras.reports.dataset_sheet import check_sheet_path, save_contact_sheet
 
     if describe:
@@ -41,7 +41,7 @@ def inspect(
     with err.status("Reading every photo and label"):
         summary = check_dataset(open_dataset(data, data_format))
     if as_json:
-        print(json.dumps(summary.to_dict() | {"without_masks": unmasked_counts(summary.dataset)}, indent=2))
+        print(json.dumps(summary.to_dict() | {"tags": tag_counts(summary.dataset)}, indent=2))
     else:
         print_summary(summary)
     if (sheet or not as_json) and (path := save_contact_sheet(summary, sheet)):

@@ -33,7 +33,7 @@ def assemble(listing: Listing, description: Description, reading: Reading, findi
     chosen = members.of(description.only, items) if description.only else items
     by_split = _by_split(description, chosen, members, findings)
     labelled = {split: [item for item in found if item.sample] for split, found in by_split.items()}
-    _report_unsplit(listing, description, chosen, labelled.pop(None), findings)
+    _report_unsplit(listing, description, chosen, labelled[None], findings)
     unmasked = _unmasked(by_split, without_masks, findings)
 
     group_of = _grouping(listing, description, members)
@@ -52,7 +52,7 @@ def assemble(listing: Listing, description: Description, reading: Reading, findi
 
     spare = {item.photo for item in by_split[None] if not item.sample} - without_masks
     used = {file for item in items for file in (item.photo, *item.labels)} - spare
-    photos = [{item.photo for item in found} for found in labelled.values()]
+    photos = {split: {item.photo for item in found} for split, found in labelled.items()}
     account_for(listing, description, {*used, *reading.other_files}, photos, members, findings)
     return Dataset(
         reading.task,
@@ -190,7 +190,7 @@ def _unmasked(
 def _sample(listing: Listing, description: Description, item: Item, tags: Tags, group: str | None) -> Sample:
     names = tags.get(item.photo)
     if names:
-        names = tuple(description.class_ids(names)[0])
+        names = tuple(description.renumber(names)[0])
     no_label = partial(_no_label, item.photo)
     return Sample(str(item.photo), listing.root / item.photo, no_label, (names,), group=group, tags=names)
 

@@ -82,7 +82,7 @@ class Description(BaseModel):
         names = {old: VOID if new in self.ignore else new for old, new in (self.rename | merged).items()}
         return names | dict.fromkeys(self.ignore, VOID)
 
-    def class_ids(self, names: Iterable[str]) -> tuple[list[str], dict[str, int]]:
+    def renumber(self, names: Iterable[str]) -> tuple[list[str], dict[str, int]]:
         """The classes that `names` become, in order, and the id of each name that is not ignored."""
         new_names = self.new_names()
         kept = {name: new for name in names if not is_void(new := new_names.get(name, name))}

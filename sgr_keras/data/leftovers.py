@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from sgr_keras.data.description import Description, line
@@ -43,10 +43,11 @@ def account_for(
     listing: Listing,
     description: Description,
     used: set[File],
-    splits: Sequence[set[File]],
+    splits: Mapping[str | None, set[File]],
     members: Members,
     findings: Findings,
 ) -> None:
+    """`splits` holds the labelled photos of each split, and under None those that are in none."""
     stated = description.paths()
     named = [description.groups or "", *stated["splits"], *stated["tags"], *stated["only"]]
     used = {*used, *listing.class_lists, *map(File, named)}
@@ -89,11 +90,15 @@ def _report_pictures(listing: Listing, description: Description, pictures: Files
     )
 
 
-def _divides_a_split(listing: Listing, file: File, splits: Sequence[set[File]], members: Members) -> bool:
+def _divides_a_split(
+    listing: Listing, file: File, splits: Mapping[str | None, set[File]], members: Members
+) -> bool:
     """A list of whole splits, such as trainval.txt, says nothing new. Nor does a table of other facts."""
     with suppress(InputError):
         if names_photos(listing, file, members.index):
             table = read_photo_table(listing.root / file, "split", "mask")
             photos = {photo for row in table.rows for photo in members.find(row["photo"])[:1]}
-            return not table.unread and any(split & photos and split - photos for split in splits)
+            touched = {name: held for name, held in splits.items() if held & photos}
+            divides = any(held - photos for name, held in touched.items() if name)
+            return not table.unread and (divides or list(touched) == [None])
     return False

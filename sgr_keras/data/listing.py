@@ -1,5 +1,6 @@
 """The files of a data set, and what their folders' names say about them."""
 
+import io
 import os
 import re
 from collections import Counter
@@ -64,7 +65,7 @@ def words(name: str) -> tuple[str, ...]:
 
 def split_in_name(file: File) -> str | None:
     """The split that a word of the file's name gives, as in `instances_val2017`, or "trainval"."""
-    named = words(file.name)
+    named = words(file.name.replace("trainaug", "train_aug"))
     return "trainval" if re.search(r"\btrain ?val\b", " ".join(named)) else place(named).split
 
 
@@ -123,7 +124,7 @@ class Listing:
     def start(self, file: File, length: int = 65536) -> bytes:
         """A file's first bytes. One that cannot be read has none; its reader says why."""
         try:
-            with (self.root / file).open("rb", buffering=0) as content:
+            with io.FileIO(os.path.join(self.root, file)) as content:  # noqa: PTH118 (a Path costs more than the read)
                 return content.read(length)
         except OSError:
             return b""

@@ -6,7 +6,7 @@ from sgr_keras.data.selecting import Selection
 SHEET_STAMP = "sgr-keras contact sheet"
 _PREDICTION_STAMP = b"sgr-keras prediction"
 # A file that marks its whole folder as ours, and what it holds near its start.
-_MARKERS = {"run.json": b'"sgr-keras run"', "comparison.json": b'"identity"'}
+_MARKERS = {"run.json": b'"sgr-keras run"', "comparison.json": b'"identity"', "sgr.json": b"{"}
 _STAMP_WITHIN = 2048
 
 

@@ -37,13 +37,22 @@ class Selection:
         patterns = [_composed(pattern) for pattern in patterns]
         self._plain = {pattern for pattern in patterns if "*" not in pattern}
         self._wild = [(pattern, re.compile(expression(pattern))) for pattern in patterns if "*" in pattern]
+        self._folders: dict[str, str | None] = {}
 
     def matched(self, file: PurePosixPath) -> str | None:
         """The file itself or the topmost folder above it that a pattern names."""
-        for path in _with_folders(_composed(file)) if self._plain or self._wild else ():
-            if path in self._plain or any(form.fullmatch(path) for _, form in self._wild):
-                return path
-        return "." if "." in self._plain and file.parts[0] not in ("..", "/") else None
+        path = _composed(file)
+        folder = path.rpartition("/")[0]
+        if folder not in self._folders:
+            self._folders[folder] = next(filter(self._names, _with_folders(folder)), None) if folder else None
+        if found := self._folders[folder] or (self._names(path) and path):
+            return found
+        return "." if "." in self._plain and not path.startswith(("../", "/")) else None
+
+    def _names(self, path: str) -> bool:
+        return path in self._plain or (
+            bool(self._wild) and any(form.fullmatch(path) for _, form in self._wild)
+        )
 
     def __contains__(self, file: PurePosixPath) -> bool:
         return self.matched(file) is not None

@@ -1,7 +1,6 @@
 """A data set's summary, for a terminal."""
 
 from collections import Counter
-from typing import TypedDict
 
 from rich.table import Table
 from rich.text import Text
@@ -11,12 +10,6 @@ from sgr_keras.data import Dataset, Summary
 from sgr_keras.errors import InputError
 from sgr_keras.lists import listed
 from sgr_keras.reports.text import printable
-
-
-class UnmaskedCounts(TypedDict):
-    tagged: int
-    unlabelled: int
-    tags: dict[str, int]  # the photos that have each, the most first
 
 
 def print_summary(summary: Summary) -> None:
@@ -30,15 +23,15 @@ def print_summary(summary: Summary) -> None:
         out.print(
             f"{name}: {split.images:,} photo{'s' * (split.images != 1)}; height x width {sizes or 'unknown'}"
         )
-    unmasked = unmasked_counts(dataset)
     if dataset.unmasked:
-        out.print(f"Without masks: {unmasked['tagged']:,} tagged, and {unmasked['unlabelled']:,} unlabelled")
+        tagged = sum(sample.tags is not None for sample in dataset.unmasked)
+        out.print(f"Without masks: {tagged:,} tagged, and {len(dataset.unmasked) - tagged:,} unlabelled")
     if list(summary.splits) in (["train"], ["val"], ["train", "test"]):
         out.print("Training will hold out some of these photos for validation.")
     if summary.splits:
         out.print("", class_table(summary), "")
-    if unmasked["tags"]:
-        out.print("", _tag_table(unmasked["tags"]), "")
+    if tags := tag_counts(dataset):
+        out.print("", _tag_table(tags), "")
     for note in summary.notes:
         out.print(printable(note))
     for warning in summary.warnings:
@@ -57,14 +50,9 @@ def print_description(dataset: Dataset) -> None:
     Summary(dataset, {}, list(dataset.problems), []).raise_problems()
 
 
-def unmasked_counts(dataset: Dataset) -> UnmaskedCounts:
-    tagged = [sample.tags for sample in dataset.unmasked if sample.tags is not None]
-    photos = Counter(tag for tags in tagged for tag in tags)
-    return {
-        "tagged": len(tagged),
-        "unlabelled": len(dataset.unmasked) - len(tagged),
-        "tags": dict(photos.most_common()),
-    }
+def tag_counts(dataset: Dataset) -> dict[str, int]:
+    """How many of the photos without masks have each tag, the commonest first."""
+    return dict(Counter(tag for sample in dataset.unmasked for tag in sample.tags or ()).most_common())
 
 
 def _tag_table(photos: dict[str, int]) -> Table:

@@ -41,6 +41,11 @@ def test_voc_layout_with_the_users_own_classes(folder):
     assert named(folder, "voc") == ["weed", "background"]
 
 
+def test_vocs_classes_are_not_given_to_other_photos_unasked(folder):
+    folder.pair([[0, 1]], "JPEGImages/weed.jpg", "SegmentationClass/weed.png")
+    assert folder.settle("format").class_names[:2] == ["background", "aeroplane"]
+
+
 def test_ade20k_counts_from_1_and_ignores_0(folder):
     folder.pair([[0, 1, 3, 150]], "images/training/ADE_train_1.jpg", "annotations/training/ADE_train_1.png")
     assert named(folder, "ade20k") == ["-", "wall", "sky", "flag"]

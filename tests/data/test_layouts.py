@@ -73,7 +73,8 @@ def test_split_lists(folder):
     assert dataset.problems == ["val.txt lists 'gone', which names no photos."]
     assert "images/d.jpg" in dataset.warnings[-1]
     folder.text("val.txt", "")
-    assert folder.open().problems == ["val.txt lists no photos."]
+    assert folder.open().problems[0].startswith("val.txt lists no photos.")
+    assert list(folder.settle("exclude").splits) == ["train"]
 
 
 def test_a_test_split_without_masks_is_left_out(folder):

@@ -79,7 +79,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
     unlabelled = Selection(description.unlabelled)
     classes = {file: name for file, name in classes.items() if file not in unlabelled}
     own = sorted(set(classes.values()))
-    names, ids = description.class_ids(own)
+    names, ids = description.renumber(own)
     items = [
         Item(file, (file,), class_sample(str(file), listing.root / file, ids[name]))
         for file, name in classes.items()

@@ -125,7 +125,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
     # With objects alone, the rest of a photo is background. With stuff too, the rest was never labelled.
     if not has_stuff:
         own = with_background(own)
-    names, ids = description.class_ids(own)
+    names, ids = description.renumber(own)
     rest = IGNORE if has_stuff else ids.get(own[0], IGNORE)
     items = []
     for photo, versions in photos.items():

@@ -120,7 +120,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
             ["background", *own, *sorted(name for name in drawn if name in changed or is_void(name))]
         )
     )
-    names, ids = description.class_ids(own)
+    names, ids = description.renumber(own)
     inks = {name: ids.get(name, IGNORE) for name in own}
     items = []
     for file, photo, labels in found:

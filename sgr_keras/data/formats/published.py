@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from sgr_keras.data.class_lists import Entry
 from sgr_keras.data.dataset import IGNORE
-from sgr_keras.data.description import VOID, Description
+from sgr_keras.data.description import VOID, Description, line
 from sgr_keras.data.formats import mask_folders
 from sgr_keras.data.listing import File, Files, Listing, words
 from sgr_keras.data.numbering import as_classes, class_lists, class_table, with_classes
@@ -106,9 +106,11 @@ def _propose_voc(listing: Listing, draft: Description, findings: Findings) -> De
     draft = _with_voc_layout(listing, draft, findings, "Segmentation")
     if listing.class_lists or draft.classes is not None:
         return _with_classes(listing, draft, findings, None)
-    if not all(re.fullmatch(r"(\d{4}_)?\d{6}", mask.stem) for mask in mask_folders.masks_of(listing, draft)):
-        findings.warnings.append(
-            "There is no class list, so the classes are PASCAL VOC's. If yours differ, add classes.txt."
+    stems = (mask.stem for mask in mask_folders.masks_of(listing, draft))
+    if not draft.format and not all(re.fullmatch(r"(\d{4}_)?\d{6}", stem) for stem in stems):
+        findings.problems.append(
+            "There is no class list, and the photos are not PASCAL VOC's. Add classes.txt; or, if the masks "
+            f"hold VOC's 21 classes, say so in dataset.yaml: {line(format='voc')}."
         )
     return draft.changed(classes=as_classes(_entries("voc", range(21))))
 

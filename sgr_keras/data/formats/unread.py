@@ -2,11 +2,13 @@
 
 import re
 from collections import defaultdict
+from operator import attrgetter
 
 from sgr_keras.data.description import line
-from sgr_keras.data.listing import File, Listing
+from sgr_keras.data.listing import File, Files, Listing
 from sgr_keras.data.masks import looks_like_a_mask
-from sgr_keras.data.selecting import name_patterns
+from sgr_keras.data.pairing import bare
+from sgr_keras.data.selecting import cover, name_patterns
 from sgr_keras.errors import InputError
 
 _BOXES = "which do not say where an object's pixels are. Draw polygons or masks, and export those"
@@ -39,27 +41,28 @@ def refuse_unread_exports(listing: Listing) -> None:
 
 
 def refuse_unnamed_masks(listing: Listing, otherwise: str) -> None:
-    """Looks for a folder or a file name that all masks share, beside one that photos share."""
+    """Looks for a folder or a file name that is common to masks, and for photos that go with them."""
     groups: dict[str, list[File]] = defaultdict(list)
     for file in listing.pictures:
         for pattern in (*name_patterns(file)[1:], f"**/{file.parent.name}"):
             groups[pattern].append(file)
-    fewest = _SMALLEST_SHARE * len(listing.pictures)
-    drawn, others = {}, {}
-    for pattern, files in groups.items():
-        if (
-            len(files) >= fewest
-            and pattern != "**/"
-            and (len(files) > 1 or pattern == f"**/{files[0].parent.name}")
-        ):
-            looks = {
-                looks_like_a_mask(listing.root / f) for f in files[:: max(1, len(files) // _PICTURES_TO_TRY)]
-            }
-            if len(looks) == 1:
-                (drawn if looks.pop() else others)[pattern] = files
+    groups = {
+        pattern: files
+        for pattern, files in groups.items()
+        if len(files) >= _SMALLEST_SHARE * len(listing.pictures)
+        and pattern != "**/"
+        and (len(files) > 1 or pattern == f"**/{files[0].parent.name}")
+    }
+    looks = {pattern: _looks(listing, files) for pattern, files in groups.items()}
+    drawn = {pattern: files for pattern, files in groups.items() if looks[pattern] == {True}}
+    if not drawn:
+        return
+    candidates = [([pattern], files) for pattern, files in groups.items() if looks[pattern] == {False}]
+    if rest := sorted(set(listing.pictures).difference(*drawn.values())):
+        candidates += [(cover(rest, listing.pictures)[:5], rest)] if _looks(listing, rest) == {False} else []
     for labels, masks in drawn.items():
-        for photos, files in others.items():
-            if 2 * len(_marks(masks) & _marks(files)) >= len(_marks(masks)):
+        for photos, files in candidates:
+            if _go_together(files, masks):
                 raise InputError(
                     f"{masks[0]} and its like seem to be masks. If so, put {line(photos=photos)} and "
                     f"{line(labels=labels)} in dataset.yaml. If they are photos, "
@@ -67,8 +70,21 @@ def refuse_unnamed_masks(listing: Listing, otherwise: str) -> None:
                 )
 
 
-def _marks(files: list[File]) -> set[object]:
-    """What tells these files apart, and would be the same for a photo and its mask."""
-    if len(files) > 1 and len({file.name for file in files}) == 1:
-        return {file.parent for file in files}
-    return {tuple(re.findall(r"\d+", file.stem)) or file.stem for file in files}
+def _looks(listing: Listing, files: Files) -> set[bool]:
+    return {
+        looks_like_a_mask(listing.root / file) for file in files[:: max(1, len(files) // _PICTURES_TO_TRY)]
+    }
+
+
+def _go_together(photos: Files, masks: Files) -> bool:
+    """True if most masks share a photo's numbers or its name, or else its folder."""
+
+    def numbers(file: File) -> object:
+        return tuple(re.findall(r"\d+", file.stem)) or bare(file.stem)
+
+    by_folder = len({mask.parent for mask in masks}) > 1
+    for mark in (numbers, attrgetter("parent")) if by_folder else (numbers,):
+        marks = set(map(mark, masks))
+        if 2 * len(marks.intersection(map(mark, photos))) >= len(marks):
+            return True
+    return False

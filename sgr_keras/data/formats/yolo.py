@@ -151,7 +151,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
     matched = match_masks(listing, photos, labels)
     by_index = {entry.value: entry.name for entry in described_entries(description)}
     own = with_background(list(by_index.values()))
-    names, ids = description.class_ids(own)
+    names, ids = description.renumber(own)
     rest = ids.get(own[0], IGNORE)
     meaning = {index: ids.get(name) for index, name in by_index.items()}, rest
     labelled_folders = {photo.parent for photo in matched}
