@@ -28,6 +28,7 @@ class Task(ABC):
     unit: ClassVar[str]  # what is labelled
     totals: ClassVar[tuple[Figure, ...]]  # the headline first
     by_class: ClassVar[tuple[Figure, ...]]  # likewise
+    photo_score: ClassVar[str]  # what the mean of a photo's `region_scores` is, for people
     can_tile: ClassVar[bool]
 
     # What training does unless told otherwise.
@@ -82,3 +83,11 @@ class Task(ABC):
     @abstractmethod
     def figures(self, confusion: ConfusionMatrix, near_hits: int) -> dict[str, Any]:
         """The task's own part of `Scorer.result`."""
+
+    @abstractmethod
+    def region_scores(self, iou: np.ndarray, probability: np.ndarray) -> np.ndarray:
+        """How well each class of one photo's label was answered, from 0 to 1."""
+
+    @abstractmethod
+    def pictured(self, label: np.ndarray, answer: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """The label and the answer as masks to draw over the photo, if they have a shape to show."""

@@ -23,6 +23,7 @@ class Classification(Task):
     unit = "images"
     totals = (Figure("accuracy", "Top-1"), Figure("top5_accuracy", "top-5"))
     by_class = (Figure("per_class_accuracy", "Accuracy"), Figure("per_class_precision", "Precision"))
+    photo_score = "the probability that the model gives its label"
     can_tile = False
     recipe = MappingProxyType(
         {
@@ -70,3 +71,9 @@ class Classification(Task):
             "accuracy": confusion.pixel_accuracy,
             "top5_accuracy": near_hits / int(confusion.counts.sum()),
         }
+
+    def region_scores(self, iou: np.ndarray, probability: np.ndarray) -> np.ndarray:
+        return probability
+
+    def pictured(self, label: np.ndarray, answer: np.ndarray) -> None:
+        return None

@@ -27,6 +27,7 @@ class Segmentation(Task):
         Figure("per_class_precision", "Precision"),
         Figure("per_class_accuracy", "Recall"),
     )
+    photo_score = "the mean IoU of the classes in its mask"
     can_tile = True
     recipe = MappingProxyType({})
     most_pixels = 384 * 512
@@ -67,3 +68,9 @@ class Segmentation(Task):
             "pixel_accuracy": confusion.pixel_accuracy,
             "per_class_iou": confusion.per_class_iou,
         }
+
+    def region_scores(self, iou: np.ndarray, probability: np.ndarray) -> np.ndarray:
+        return iou
+
+    def pictured(self, label: np.ndarray, answer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return label, answer
