@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from sgr_keras.data.identity import KnownPhotos
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
 from sgr_keras.inference.description import Description
+from sgr_keras.inference.evaluation import choose_split
 from sgr_keras.preprocessing import Size, Tile, as_channels, resize_mask
 from sgr_keras.tasks.labels import Terms
 
@@ -37,16 +38,20 @@ class CheckPhotos:
 
 
 def opened(data: Dataset | PathLike, described: Description) -> Dataset:
-    """The data with the validation split that training would hold out."""
+    """The data without its test split, and with the validation split that `sgr evaluate` would score."""
     dataset = open_dataset(data) if isinstance(data, str | os.PathLike) else data
     if dataset.task != described.task.name:
         raise InputError(f"The model is for {described.task.name}, but the data is for {dataset.task}.")
     dataset = dataset.with_white(described.preprocessing.white)
-    if "val" in dataset.splits:
-        return dataset
-    if "train" not in dataset.splits:
-        raise InputError("The data has no training photos. Test photos are never used to tune an export.")
-    return dataset.with_validation()
+    chosen = choose_split(dataset, None, has_record=bool(described.trained_on))
+    if chosen.split != "val":
+        raise InputError(
+            "The data has no validation photos, and too few training photos to hold some out. "
+            "Test photos are never used to tune an export."
+        )
+    held_out = set(chosen.samples)
+    train = [sample for sample in dataset.splits.get("train", ()) if sample not in held_out]
+    return replace(dataset, splits={"train": train, "val": chosen.samples})
 
 
 def check_photos(

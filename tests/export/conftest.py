@@ -113,7 +113,7 @@ def framed_files(files, framed, samples):
     """Adds `padded.tflite` and `tiled.tflite` to `files`. Returns their reports."""
     export = sgr.export.export_tflite
     return {
-        "padded": export(framed(fit="pad"), files / "padded.tflite", samples=samples),
+        "padded": export(framed(fit="pad"), files / "padded.tflite", samples=samples, output="probabilities"),
         "tiled": export(framed(fit="pad", window=(64, 96)), files / "tiled.tflite", output="full-scores"),
     }
 

@@ -13,6 +13,7 @@ from sgr_keras.export.description import with_size
 from sgr_keras.export.photos import calibration_inputs, check_photos, opened
 from sgr_keras.inference import Scorer
 from sgr_keras.inference.description import Description
+from sgr_keras.inference.evaluation import choose_split
 from sgr_keras.preprocessing import PADDING
 
 
@@ -71,6 +72,13 @@ def test_calibration_is_padded_and_only_from_training_photos():
         calibration_inputs(None, replace(train, splits=held), described)
     with pytest.raises(sgr.InputError, match="Test photos are never used"):
         opened(replace(train, splits={"test": held["test"]}), described)
+
+
+def test_data_without_a_val_split_is_checked_on_the_photos_that_evaluate_scores(scenes):
+    data = sgr.data.from_arrays(scenes[0], scenes[1] % 2, ["ground", "spot"])
+    splits = opened(data, Description.from_dict(stored())).splits
+    assert list(splits["val"]) == list(choose_split(data, None, has_record=False).samples)
+    assert len({*splits["train"], *splits["val"]}) == len(splits["train"]) + len(splits["val"]) == 24
 
 
 def test_calibration_takes_the_tiles_with_objects():
