@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,7 +17,6 @@ from sgr_keras.export.convert import in_float32, infer
 from sgr_keras.export.description import Stored
 from sgr_keras.export.options import BOUNDS
 from sgr_keras.export.photos import CheckPhotos
-from sgr_keras.export.profile import time_ms
 from sgr_keras.inference.predictor import Predictor
 from sgr_keras.preprocessing import Tile, stitch
 from sgr_keras.preprocessing.scores import regrouped, resize_scores, upsampled_argmax
@@ -26,7 +26,6 @@ from sgr_keras.tasks.scorer import Scorer
 
 # A GPU multiplies in TF32, whose own error is above the bound for a float32 export.
 EXACT_DEVICE = "/CPU:0"
-_TIMED_RUNS = 3
 _FAR_BETTER = 0.2  # In the share of answers that are right.
 Logits = Callable[[np.ndarray], np.ndarray]
 
@@ -124,7 +123,15 @@ class _Differences:
 def compare(network: keras.Model, exported: Logits, stored: Stored, photos: CheckPhotos) -> Check:
     """Runs both as `sgr predict` would, and scores both as `sgr evaluate` would. `stored` has a size."""
     shape = (*stored["input_size"], stored["channels"])
-    predictors = [Predictor(_Runner(logits, stored)) for logits in (_reference(network, shape), exported)]
+    seconds = []
+
+    def timed(batch: np.ndarray) -> np.ndarray:
+        start = time.perf_counter()
+        logits = exported(batch)
+        seconds.append((time.perf_counter() - start) / len(batch))
+        return logits
+
+    predictors = [Predictor(_Runner(logits, stored)) for logits in (_reference(network, shape), timed)]
     task, terms = predictors[0].task, photos.terms
     scorers = [Scorer(task.name, terms.names if terms else stored["class_names"]) for _ in predictors]
     differences, count = _Differences(task), 0
@@ -145,7 +152,7 @@ def compare(network: keras.Model, exported: Logits, stored: Stored, photos: Chec
     labelled = scorers[0].confusion.counts.any()
     if labelled and photos.names_assumed:
         _check_class_order(scorers[0])
-    has_scores, grey = stored["export"]["output"] != "classes", np.full((1, *shape), 128, np.float32)
+    has_scores = stored["export"]["output"] != "classes"
     return Check(
         photos=count,
         generated=photos.generated,
@@ -157,7 +164,7 @@ def compare(network: keras.Model, exported: Logits, stored: Stored, photos: Chec
         keras_score=scorers[0].headline if labelled else None,
         exported_score=scorers[1].headline if labelled else None,
         drop=_drop(*scorers) if labelled else None,
-        latency_ms=float(np.median(time_ms(lambda: exported(grey), _TIMED_RUNS))),
+        latency_ms=1000 * float(np.median(seconds)),
     )
 
 
