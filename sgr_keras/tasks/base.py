@@ -1,7 +1,7 @@
 """The questions that every task answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -20,6 +20,14 @@ class Figure(NamedTuple):
     label: str  # for people
 
 
+class Finding(NamedTuple):
+    """A class that a model sees in a photo."""
+
+    id: int
+    probability: float  # of the photo; in a mask, the mean over the class's pixels
+    share: float | None = None  # of a mask's pixels
+
+
 class Task(ABC):
     """Owns what a label and an answer look like, the losses between them, and how they are scored."""
 
@@ -30,6 +38,7 @@ class Task(ABC):
     by_class: ClassVar[tuple[Figure, ...]]  # likewise
     photo_score: ClassVar[str]  # what the mean of a photo's `region_scores` is, for people
     can_tile: ClassVar[bool]
+    has_masks: ClassVar[bool]  # An answer is a picture, which a labelling tool can open.
 
     # What training does unless told otherwise.
     recipe: ClassVar[Mapping[str, Any]]
@@ -91,3 +100,13 @@ class Task(ABC):
     @abstractmethod
     def pictured(self, label: np.ndarray, answer: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         """The label and the answer as masks to draw over the photo, if they have a shape to show."""
+
+    @abstractmethod
+    def findings(
+        self, shares: np.ndarray, confidences: np.ndarray, probabilities: np.ndarray | None
+    ) -> list[Finding]:
+        """What to list of an answer, from each id's share and confidence, and `photo_probabilities`."""
+
+    @abstractmethod
+    def caption(self, findings: Sequence[Finding], names: Sequence[str]) -> str | None:
+        """The answer in a few words, if it can be put so."""

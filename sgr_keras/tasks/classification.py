@@ -1,6 +1,6 @@
 """A class for each photo."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +9,14 @@ import numpy as np
 from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.preprocessing import Preprocessing, Size, Tile
 from sgr_keras.preprocessing.scores import softmax
-from sgr_keras.tasks.base import Figure, Task
+from sgr_keras.tasks.base import Figure, Finding, Task
 
 if TYPE_CHECKING:
     from sgr_keras.matrices import Tensor
     from sgr_keras.tasks.label_sets import LabelSets
     from sgr_keras.tasks.targets import Targets
+
+_LISTED_CLASSES = 5
 
 
 class Classification(Task):
@@ -25,6 +27,7 @@ class Classification(Task):
     by_class = (Figure("per_class_accuracy", "Accuracy"), Figure("per_class_precision", "Precision"))
     photo_score = "the probability that the model gives its label"
     can_tile = False
+    has_masks = False
     recipe = MappingProxyType(
         {
             "fit": "stretch",
@@ -77,3 +80,14 @@ class Classification(Task):
 
     def pictured(self, label: np.ndarray, answer: np.ndarray) -> None:
         return None
+
+    def findings(
+        self, shares: np.ndarray, confidences: np.ndarray, probabilities: np.ndarray | None
+    ) -> list[Finding]:
+        assert probabilities is not None
+        ranking = np.argsort(-probabilities, kind="stable")[:_LISTED_CLASSES].tolist()
+        ids = list(dict.fromkeys([int(shares.argmax()), *ranking]))[:_LISTED_CLASSES]
+        return [Finding(i, float(probabilities[i])) for i in ids]
+
+    def caption(self, findings: Sequence[Finding], names: Sequence[str]) -> str:
+        return f"{names[findings[0].id]} ({findings[0].probability:.0%})"

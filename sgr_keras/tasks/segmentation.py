@@ -1,6 +1,6 @@
 """A class for each pixel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.preprocessing import Preprocessing, Size, Tile
-from sgr_keras.tasks.base import Figure, Task
+from sgr_keras.tasks.base import Figure, Finding, Task
 
 if TYPE_CHECKING:
     from sgr_keras.matrices import Tensor
@@ -29,6 +29,7 @@ class Segmentation(Task):
     )
     photo_score = "the mean IoU of the classes in its mask"
     can_tile = True
+    has_masks = True
     recipe = MappingProxyType({})
     most_pixels = 384 * 512
     fewest_pixels_pretrained = 0
@@ -74,3 +75,12 @@ class Segmentation(Task):
 
     def pictured(self, label: np.ndarray, answer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return label, answer
+
+    def findings(
+        self, shares: np.ndarray, confidences: np.ndarray, probabilities: np.ndarray | None
+    ) -> list[Finding]:
+        ids = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)].tolist()
+        return [Finding(i, float(confidences[i]), float(shares[i])) for i in ids]
+
+    def caption(self, findings: Sequence[Finding], names: Sequence[str]) -> None:
+        return None
