@@ -6,6 +6,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ import numpy as np
 from sgr_keras.data import read_image
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
+from sgr_keras.inference.confidence import Confidences
 from sgr_keras.inference.description import Description
 from sgr_keras.inference.loading import open_runner
 from sgr_keras.mirror import Mirror
 from sgr_keras.preprocessing import Size, Tile, as_channels, stitch
 from sgr_keras.preprocessing.scores import id_type, regrouped, resize_scores, softmax, upsampled_argmax
+from sgr_keras.tasks.base import Finding
 from sgr_keras.tasks.hierarchy import BackOff, concepts_at_level
 from sgr_keras.tasks.scorer import check_finite
 
@@ -33,6 +36,7 @@ class Prediction:
     ids: np.ndarray  # Into `names`: [H, W] at the photo's size, or 0-d for a classifier.
     names: tuple[str, ...]
     probabilities: np.ndarray | None = None  # A classifier's, one for each of `names`.
+    findings: Sequence[Finding] = ()  # A mask's classes, largest first; or the answer and its runners-up.
 
 
 class Predictor:
@@ -111,11 +115,13 @@ class Predictor:
         tiles = self.tiles(pixels)
         maps = self.score_maps((pixels, tile) for tile in tiles)
         first = next(maps)
-        ids = stitch(tiles, map(self._answer, tiles, itertools.chain([first], maps)))
+        confidences = Confidences(len(self.names), self._back_off.probabilities if self._back_off else None)
+        ids = stitch(tiles, map(partial(self._answer, confidences), tiles, itertools.chain([first], maps)))
         probabilities = self.task.photo_probabilities(first)
         if self._back_off and probabilities is not None:
             probabilities = self._back_off.probabilities(probabilities)
-        return Prediction(ids.reshape(self.task.label_shape(ids.shape)), self.names, probabilities)
+        findings = self.task.findings(confidences.shares, confidences.means, probabilities)
+        return Prediction(ids.reshape(self.task.label_shape(ids.shape)), self.names, probabilities, findings)
 
     def photo_maps(self, photos: Iterable[np.ndarray]) -> Iterator[tuple[list[Tile], Iterator[np.ndarray]]]:
         """Each photo's tiles and their `score_maps`, which must be used up before the next photo's."""
@@ -165,10 +171,11 @@ class Predictor:
         check_finite(logits)
         return self.task.as_map(logits)
 
-    def _answer(self, tile: Tile, scores: np.ndarray) -> np.ndarray:
+    def _answer(self, confidences: Confidences, tile: Tile, scores: np.ndarray) -> np.ndarray:
         classes = upsampled_argmax(scores, self.task.map_size(tile.window_size), tile.extent)
         if self._back_off:
             classes = self._back_off.answer(softmax(scores), classes, tile.extent)
+        confidences.add(tile, scores, classes)
         return classes.astype(id_type(len(self.names)), copy=False)
 
 

@@ -1,0 +1,61 @@
+"""How sure a model is of each class that it answered with."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sgr_keras.preprocessing import Tile
+from sgr_keras.preprocessing.scores import softmax, taps, values_at
+
+_MOST_POINTS = 256  # of one class in one tile
+_MOST_VALUES = 1 << 20
+
+
+class Confidences:
+    """For one photo, each answer's pixels, and its mean probability over evenly spaced ones of them.
+
+    Args:
+        count: How many answers there are.
+        of_answers: From the classes' probabilities [n, C] to the answers', where those are not the classes.
+    """
+
+    def __init__(self, count: int, of_answers: Callable[[np.ndarray], np.ndarray] | None = None) -> None:
+        self._pixels, self._sums, self._of_answers = np.zeros(count), np.zeros(count), of_answers
+
+    def add(self, tile: Tile, scores: np.ndarray, answer: np.ndarray) -> None:
+        """Takes a tile's logits [h, w, C], and the answer for its whole window."""
+        top, left = (kept.start - shown.start for kept, shown in zip(tile.kept, tile.window, strict=True))
+        height, width = (kept.stop - kept.start for kept in tile.kept)
+        own = answer[top : top + height, left : left + width]
+        ids, pixels, points = _spread_points(own.ravel(), _MOST_VALUES // scores.shape[-1])
+        y, x = np.divmod(points.reshape(-1, 1), own.shape[1])
+        rows, columns = map(taps, scores.shape[:2], answer.shape, tile.extent)
+        logits = values_at(scores, rows, columns, y + top, x + left, np.arange(scores.shape[-1]))
+        probabilities = self._of_answers(softmax(logits)) if self._of_answers else softmax(logits)
+        chosen = probabilities[np.arange(points.size).reshape(points.shape), ids[:, None]]
+        self._pixels[ids] += pixels
+        self._sums[ids] += pixels * chosen.mean(axis=1)
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self._pixels / self._pixels.sum()
+
+    @property
+    def means(self) -> np.ndarray:
+        return self._sums / np.maximum(self._pixels, 1)
+
+
+def _spread_points(flat: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The ids that occur, how often each does, and places [ids, n] spread evenly over each one's own."""
+    # A mask is long runs of one id, so sorting its runs is far quicker than sorting its pixels.
+    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
+    order = np.argsort(flat[starts], kind="stable")
+    starts, lengths = starts[order], np.diff(starts, append=flat.size)[order]
+    ids, first_runs = np.unique(flat[starts], return_index=True)
+    pixels, before = np.add.reduceat(lengths, first_runs), np.cumsum(lengths) - lengths
+    count = max(1, min(_MOST_POINTS, most // len(ids), pixels.max()))
+    # Each step is entered at another place, or the points could line up with a straight edge.
+    steps = (np.arange(count) + np.arange(1, count + 1) * 0.618034 % 1) / count
+    ranks = before[first_runs, None] + (pixels[:, None] * steps).astype(np.intp)
+    runs = np.searchsorted(before, ranks, side="right") - 1
+    return ids, pixels, starts[runs] + ranks - before[runs]

@@ -1,0 +1,43 @@
+"""Segmenting photos whose tags are known."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from sgr_keras.errors import InputError
+from sgr_keras.files import PathLike
+from sgr_keras.inference.confidence import Confidences
+from sgr_keras.inference.predictor import Prediction, Predictor
+from sgr_keras.tasks.tags import Tagging
+
+_MASKS_IF_UNKNOWN = 10  # of each class
+
+
+class TaggedPredictor:
+    """Makes a photo's mask from a model's scores and the photo's tags, as training does.
+
+    Args:
+        predictor: Of a segmenter, with no `level` and no `min_confidence`.
+        vocabulary: Every tag that any photo has. A class that none of them covers may appear anywhere.
+    """
+
+    def __init__(self, predictor: Predictor, vocabulary: Iterable[str]) -> None:
+        if not predictor.task.has_masks:
+            raise InputError("Tags guide a segmenter, and this model is a classifier.")
+        if predictor.names != predictor.class_names:
+            raise InputError("Tags choose among the model's classes. Leave out `level` and `min_confidence`.")
+        graph, names = predictor.graph, predictor.names
+        shown = np.array(getattr(predictor.description, "shown", None) or [_MASKS_IF_UNKNOWN] * len(names))
+        self._predictor, self._tagging = predictor, Tagging(graph, names, vocabulary, shown, kinship=graph)
+
+    def predict(self, photo: np.ndarray | PathLike, tags: Sequence[str] | None) -> Prediction:
+        """`tags` is None for a photo that has none. Confidences are the model's own, without the tags."""
+        predictor = self._predictor
+        pixels = predictor.read(photo)
+        tiles = predictor.tiles(pixels)
+        maps = list(predictor.score_maps((pixels, tile) for tile in tiles))
+        ids, confidences = self._tagging.mask(tiles, maps, tags), Confidences(len(predictor.names))
+        for tile, scores in zip(tiles, maps, strict=True):
+            confidences.add(tile, scores, ids[tile.window])
+        findings = predictor.task.findings(confidences.shares, confidences.means, None)
+        return Prediction(ids, predictor.names, findings=findings)
