@@ -9,7 +9,7 @@ import wrapt
 from sgr_keras.errors import InputError
 
 if TYPE_CHECKING:
-    from sgr_keras import data, export, graph, inference, layers, metrics, models, training
+    from sgr_keras import data, export, graph, inference, layers, metrics, models, preprocessing, training
     from sgr_keras.graph import KnowledgeGraph
 
 __version__ = "0.1.0"
@@ -23,6 +23,7 @@ __all__ = [
     "layers",
     "metrics",
     "models",
+    "preprocessing",
     "training",
 ]
 

@@ -17,7 +17,7 @@ def checked_groups(
         raise InputError(f"`coarse_labels` must be a list of names; got {groups!r}.")
     if groups:
         classes = graph.indices(class_names)
-        is_group = graph.ancestry()[classes].any(axis=0)
+        is_group = graph.ancestry()[classes].sum(axis=0) > 0
         is_group[classes] = False
         for name in groups:
             if name not in graph or not is_group[graph.index(name)]:

@@ -1,6 +1,5 @@
 """The tasks' losses as Keras losses, which give on several replicas what they give on one device."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -82,15 +81,11 @@ class LabelLoss(_TargetsLoss):
 
     def replace(self, **changes: Any) -> Self:
         """A copy, of the same subclass, with these attributes changed."""
-        changed = copy.copy(self) if changes else self
-        vars(changed).update(changes)
+        # A subclass's constructor may take other arguments, and Keras's own copy goes through a saved file.
+        changed = object.__new__(type(self))
+        for name, value in {**vars(self), **changes}.items():
+            setattr(changed, name, value)
         return changed
-
-    def __copy__(self) -> Self:
-        # Keras's own way to copy goes through a saved file.
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
 
     def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> Tensor:
         return super().__call__(y_true, as_logits(y_pred, self.activation), sample_weight)

@@ -223,9 +223,8 @@ class SGRModel(keras.Model):
         if self._coarse_labels:
             below = classes_below(self.graph, self._class_names, self._coarse_labels)
             known["label_sets"] = [np.flatnonzero(row).tolist() for row in below]
-        return loss.replace(
-            **{key: value for key, value in known.items() if value and not getattr(loss, key)}
-        )
+        missing = {key: value for key, value in known.items() if value and not getattr(loss, key)}
+        return loss.replace(**missing) if missing else loss
 
 
 def settled(preprocessing: Preprocessing | Mapping[str, Any] | None, size: Size | None) -> Preprocessing:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -189,7 +190,8 @@ def test_channels_first_in_the_settings_changes_nothing():
         options = {"backbone": backbone, "width": 8}
         models = [build_segmenter(GRAPH, decoder=name, **options) for name in ("aspp", "lraspp")]
         models.append(build_classifier(GRAPH, variant="none", **options))
-        return [np.asarray(model(PHOTOS, training=True)) for model in models]
+        stored = sgr.models.load_model(Path(__file__).parents[1] / "fixtures/version-1/run/model.keras")
+        return [stored(PHOTOS), *(model(PHOTOS, training=True) for model in models)]
 
     expected = answers()
     keras.config.set_image_data_format("channels_first")
