@@ -58,6 +58,11 @@ def logits_behind(probabilities: object) -> Any:
     return getattr(probabilities, "_keras_logits", None)
 
 
+def mark_higher_as_better(metric: "keras.Metric") -> None:
+    """Tells EarlyStopping and ModelCheckpoint which way a metric improves."""
+    metric._direction = "up"
+
+
 def origin(tensor: "keras.KerasTensor") -> "tuple[keras.Operation, list[keras.KerasTensor], int]":
     """The layer or operation that gave a symbolic tensor, its inputs, and which of its outputs this is."""
     operation, node, position = tensor._keras_history

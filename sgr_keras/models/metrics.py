@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from sgr_keras.internals import logits_behind
+from sgr_keras.internals import logits_behind, mark_higher_as_better
 from sgr_keras.layers.base import Tensor
 from sgr_keras.models.blocks import resize
 from sgr_keras.models.outputs import as_logits, class_count
@@ -31,7 +31,7 @@ class IoU(keras.metrics.Metric):
 
     def __init__(self, name: str = "miou", **kwargs: Any) -> None:
         super().__init__(name=name, **kwargs)
-        self._direction = "up"  # Tells EarlyStopping and ModelCheckpoint that more is better.
+        mark_higher_as_better(self)
         self.counts: keras.Variable | None = None  # For each class: right, labelled and predicted.
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:

@@ -152,7 +152,8 @@ class SGRModel(keras.Model):
         if self._is_tagged(y):
             if not isinstance(loss, LabelLoss):
                 raise InputError("Tags need model.compile(loss=sgr.models.LabelLoss()).")
-            y = Targets.of(y)  # Keras would take a dict for the labels of several outputs.
+            # Keras would take a dict for the labels of several outputs.
+            y, sample_weight = Targets.of(y), _of_labels(sample_weight)
         labels = self._of_main_output(y)
         check_overlap_loss(loss, labels, scores, surely_logits=self._is_built_here())
         compiled = super().compute_loss(x, y, y_pred, sample_weight, training)
@@ -167,7 +168,9 @@ class SGRModel(keras.Model):
         return compiled + sum(auxiliary.values())
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Tensor]:
-        return super().compute_metrics(x, y["labels"] if self._is_tagged(y) else y, y_pred, sample_weight)
+        if self._is_tagged(y):
+            y, sample_weight = y["labels"], _of_labels(sample_weight)
+        return super().compute_metrics(x, y, y_pred, sample_weight)
 
     def evaluate(self, *args: Any, **kwargs: Any) -> Any:
         """As in Keras. The named losses are among the results only with `return_dict=True`."""
@@ -248,6 +251,11 @@ def for_input(photo: keras.KerasTensor, preprocessing: Preprocessing) -> Preproc
 def graph_layers(model: keras.Layer, kind: type[GraphLayer] = GraphLayer) -> list[GraphLayer]:
     """Every layer with a graph, at any depth."""
     return [layer for layer in all_layers(model) if isinstance(layer, kind)]
+
+
+def _of_labels(sample_weight: Any) -> Tensor:
+    """With tags, `fit` repeats the weights under each key of `y`."""
+    return sample_weight["labels"] if isinstance(sample_weight, Mapping) else sample_weight
 
 
 def _keep_channels_last(model: keras.Model) -> None:

@@ -157,8 +157,9 @@ def test_fit_takes_groups_and_tags_as_labels():
     tags = np.array([[0, 0, 0, 1]] * 2 + [[0] * 4] * 2)
     model.compile(keras.optimizers.SGD(0.0), metrics=[sgr.metrics.IoU()])
     y = {"labels": np.array([UNKNOWN, UNKNOWN, 2, 0]), "tags": tags}
-    history = model.fit(PHOTOS, y, validation_data=(PHOTOS, y), verbose=0).history
-    assert np.isfinite(history["loss"][0])
+    history = model.fit(PHOTOS, y, sample_weight=np.full(4, 2.0), verbose=0).history
+    as_group = model.compute_loss(PHOTOS, np.array([3, 3, 2, 0]), model(PHOTOS, training=True))
+    assert history["loss"][0] == pytest.approx(2 * float(as_group), rel=1e-4)
     model = built(coarse_labels=["warm"])
     as_group = logs(model, np.full_like(MASKS, 3))
     as_tags = logs(model, {"labels": np.full_like(MASKS, UNKNOWN), "tags": tags[[0] * 4]})
