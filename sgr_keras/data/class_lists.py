@@ -254,7 +254,10 @@ def _names_then_ids(matches: list[re.Match[str] | None]) -> bool:
 
 def _table_rows(path: Path, lines: list[str]) -> list[dict[str, str]]:
     """The rows under a header that names its columns, or none if there is no such header."""
-    sheet = under_header("\n".join(lines), _is_header)
+    try:
+        sheet = under_header("\n".join(lines), _is_header)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     if sheet is None or sheet.delimiter == " ":
         return []
     needed = max(sheet.header.index(title) for title in _roles(sheet.header).values())

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 
 from sgr_keras.data.description import Description, line
 from sgr_keras.data.listing import File, Files, Listing
@@ -13,7 +12,6 @@ from sgr_keras.data.photo_lists import LIST_SUFFIXES, read_photo_table
 from sgr_keras.data.reading import Findings
 from sgr_keras.data.selecting import cover
 from sgr_keras.data.split_rules import Members, names_photos
-from sgr_keras.errors import InputError
 from sgr_keras.lists import listed
 
 _ANNOTATION_SUFFIXES = (
@@ -94,11 +92,10 @@ def _divides_a_split(
     listing: Listing, file: File, splits: Mapping[str | None, set[File]], members: Members
 ) -> bool:
     """A list of whole splits, such as trainval.txt, says nothing new. Nor does a table of other facts."""
-    with suppress(InputError):
-        if names_photos(listing, file, members.index):
-            table = read_photo_table(listing.root / file, "split", "mask")
-            photos = {photo for row in table.rows for photo in members.find(row["photo"])[:1]}
-            touched = {name: held for name, held in splits.items() if held & photos}
-            divides = any(held - photos for name, held in touched.items() if name)
-            return not table.unread and (divides or list(touched) == [None])
-    return False
+    if not names_photos(listing, file, members.index):
+        return False
+    table = read_photo_table(listing.root / file, "split", "mask")
+    photos = {photo for row in table.rows for photo in members.find(row["photo"])[:1]}
+    touched = {name: held for name, held in splits.items() if held & photos}
+    divides = any(held - photos for name, held in touched.items() if name)
+    return not table.unread and (divides or list(touched) == [None])

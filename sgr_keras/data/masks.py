@@ -32,6 +32,7 @@ def read_stored(source: Readable, as_colours: bool = False, channel: Channel | N
     """A mask's own numbers. Palette indices and grey levels stay as they are, unless `as_colours`."""
     if isinstance(source, Path) and source.suffix.lower() in (".npy", ".mat"):
         return Stored(whole_numbers(_read_array(source), source))
+    picture: Image.Image
     with opened(source) as picture:
         lossy = picture.format in ("JPEG", "MPO")
         if picture.mode in ("RGB", "RGBA") and ";16" in str(getattr(picture, "tile", "")):

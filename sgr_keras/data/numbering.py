@@ -253,9 +253,8 @@ def _check_void(draft: Description, masks: Sequence[Readable], findings: Finding
             values = read_stored(mask, entries[0].colour is not None, draft.channel).values
             total += values.size
             for entry in doubtful:
-                pixels[entry.name] += np.count_nonzero(
-                    values == (entry.value if entry.colour is None else entry.colour)
-                )
+                stored = entry.value if entry.colour is None else entry.colour
+                pixels[entry.name] += int(np.count_nonzero(values == stored))
     for name, count in pixels.most_common(1):
         if count > _MOST_VOID * total:
             findings.problems.append(

@@ -131,6 +131,11 @@ def tags_by_photo(listing: Listing, file: File, findings: Findings) -> dict[File
         joined := [name for names in tags.values() for name in names if "," in name or "|" in name]
     ):
         findings.problems.append(f"{file} has the tag {joined[0]!r}. Put `;` between tags, as in `cat;sofa`.")
+    if empty := [photo for photo, names in tags.items() if not names]:
+        findings.warnings.append(
+            f"{file} gives no tags to {listed(empty, 3, quoted=False)}, which says that they show no class. "
+            "Delete the rows of photos that are not tagged yet."
+        )
     return {photo: tuple(names) for photo, names in tags.items() if photo not in listing.excluded}
 
 

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 
 from sgr_keras.data.dataset import SPLITS
@@ -58,10 +57,17 @@ def without_trainval(listing: Listing, draft: Description, files: Files, finding
 
 
 def names_photos(listing: Listing, file: File, index: PhotoIndex) -> bool:
-    with suppress(InputError):
+    try:
         rows = read_photo_table(listing.root / file).rows[:_LINES_TO_TRY]
-        return 2 * sum(bool(index.find_in_line(row["photo"])) for row in rows) > len(rows)
-    return False
+    except InputError as error:
+        if place((file.stem,)).split or re.match(
+            rb"(?i).*\bsplit\b", listing.start(file).replace(b"\0", b"")
+        ):
+            raise InputError(
+                f"{error} If it gives no splits, put {line(exclude=str(file))} in dataset.yaml."
+            ) from None
+        return False
+    return 2 * sum(bool(index.find_in_line(row["photo"])) for row in rows) > len(rows)
 
 
 def list_splits(listing: Listing, photos: Files, folder: str | None = None) -> Splits:
@@ -87,9 +93,10 @@ def list_splits(listing: Listing, photos: Files, folder: str | None = None) -> S
     for file in tables if not found else ():
         if names_photos(listing, file, index):
             rows = read_photo_table(listing.root / file, "split").rows
-            for split in {place((row.get("split", ""),)).split for row in rows}:
-                if split:
-                    found[split].append(str(file))
+            values = {row.get("split", "") for row in rows}
+            # Reading the table reports the values that name no split.
+            for split in {place((value,)).split or "train" for value in values} if len(values) > 1 else ():
+                found[split].append(str(file))
     return dict(found)
 
 

@@ -1,5 +1,6 @@
 """A data set's summary, for a terminal."""
 
+import sys
 from collections import Counter
 
 from rich.table import Table
@@ -44,7 +45,8 @@ def print_description(dataset: Dataset) -> None:
     """Only the YAML goes to standard output, so that it can be saved."""
     if dataset.description is None:
         raise InputError(f"{dataset.format} is not read from a folder, so it has no description.")
-    print(dataset.description, end="")
+    sys.stdout.buffer.write(dataset.description.encode())  # UTF-8, whatever the terminal uses
+    sys.stdout.flush()
     for warning in dataset.warnings:
         err.print(f"Warning: {printable(warning)}")
     Summary(dataset, {}, list(dataset.problems), []).raise_problems()

@@ -51,6 +51,11 @@ def test_a_column_of_splits(folder):
     assert "'Camera'" in folder.open().warnings[0]
     folder.text("metadata.csv", "image,split\na.jpg,train\nb.jpg,later\nc.jpg,val")
     assert "the split 'later'" in folder.open().problems[0]
+    folder.text("metadata.csv", "image,split\na.jpg,0\nb.jpg,1\nc.jpg,0")
+    assert "the split '0'" in folder.open().problems[0]
+    folder.path("metadata.csv").write_text("image,split\na.jpg,train\nb.jpg,val", "utf-16")
+    with pytest.raises(InputError, match="not UTF-8"):
+        folder.open()
 
 
 def test_a_table_that_pairs_masks_otherwise_than_their_names(folder):
@@ -91,6 +96,13 @@ def test_a_list_with_no_role(folder, file, key, expected):
     folder.text("all.txt", "a\nb\nc")
     folder.text(file, "c.jpg")
     assert stems(folder.settle(key)) == expected
+
+
+def test_a_list_of_the_photos_that_no_split_takes(folder):
+    pairs(folder, "abc")
+    for name, photo in {"train": "a", "val": "b", "later": "c"}.items():
+        folder.text(f"{name}.txt", photo)
+    assert stems(folder.settle("splits")) == {"train": "a", "val": "b", "test": "c"}
 
 
 def test_a_lone_test_list_does_not_drop_the_other_photos(folder):

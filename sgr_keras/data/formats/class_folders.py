@@ -14,7 +14,7 @@ from sgr_keras.errors import InputError
 
 def _patterns(listing: Listing) -> list[str]:
     """Where the class folders are."""
-    inner = defaultdict(set)
+    inner: dict[str, set[str]] = defaultdict(set)
     for file in listing.pictures:
         if len(file.parts) > 1:
             inner[file.parts[0]].update(file.parts[1:-1][:1])

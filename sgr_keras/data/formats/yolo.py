@@ -53,8 +53,8 @@ def evidence(listing: Listing, stated: Description) -> Files:
     texts = listing.ending(".txt")
     stems = {picture.stem for picture in listing.pictures_with_excluded} if texts else set()
     files = [file for file in texts if file.stem in stems and file not in listing.class_lists]
-    tried = files[:: max(1, len(files) // _FILES_TO_TRY)]
-    return files if stated.format or any(_POLYGON.search(listing.start(file, 4096)) for file in tried) else []
+    starts = filter(None, (listing.start(file, 4096).strip() for file in files))
+    return files if stated.format or any(map(_POLYGON.search, starts)) else []
 
 
 def propose(listing: Listing, draft: Description, findings: Findings) -> Description:
