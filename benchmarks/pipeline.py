@@ -1,6 +1,6 @@
 """Speed and memory of reading data: the input pipeline, cached features and `sgr inspect`.
 
-    python benchmarks/pipeline.py [CAMVID] [--only inspect|scaling|crops|features]
+    python benchmarks/pipeline.py [CAMVID] [--only inspect|scaling|crops|features|large]
 
 Each row runs in its own process, so that its peak memory is its own. Needs Linux.
 """
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 SIZE, BATCH = (360, 480), 8
@@ -64,13 +65,36 @@ def rate(batches, steps):
     return f"{steps * BATCH / wall:6.0f} a second {1000 * cpu / steps / BATCH:5.2f} CPU ms each"
 
 
+def large_photos(camvid):
+    """From the second epoch on, with 160 of CamVid's photos enlarged to 2048 × 1024 and saved as PNG."""
+    from PIL import Image
+
+    from sgr_keras.data import Augmentation
+    from sgr_keras.data.pipeline import batches
+    from sgr_keras.preprocessing import Preprocessing, resize_image, resize_mask
+
+    with tempfile.TemporaryDirectory() as folder:
+        samples, size = [], (1024, 2048)
+        for index, sample in enumerate(camvid[:160]):
+            path = Path(folder) / f"{index}.png"
+            Image.fromarray(resize_image(sample.image(), size)).save(path, compress_level=1)
+            samples.append(replace(sample, photo=path, label=lambda s=sample: resize_mask(s.label(), size)))
+        for framing in (Preprocessing((320, 624), "pad"), Preprocessing((416, 416), "pad", (416, 416))):
+            stream = iter(batches(samples, framing, BATCH, augment=Augmentation()))
+            for _ in range(len(samples) // BATCH):
+                next(stream)
+            print(f"{framing}: {rate(stream, 100)}")
+
+
 def child(job, camvid, copies):
     from sgr_keras.data import Augmentation, open_dataset
     from sgr_keras.data.features import FeatureCache
     from sgr_keras.data.pipeline import batches
 
-    # Repeated samples are decoded and cached apart, as different photos would be.
-    samples = list(open_dataset(camvid).splits["train"]) * copies
+    if job == "large":
+        return large_photos(open_dataset(camvid).splits["train"])
+    # Each copy is decoded and cached apart, as another photo would be.
+    samples = [replace(sample) for sample in list(open_dataset(camvid).splits["train"]) * copies]
     if job == "crops":
         print(rate(batches(samples, SIZE, BATCH, augment=Augmentation()), 400))
         return
@@ -79,17 +103,14 @@ def child(job, camvid, copies):
     # A stand-in that costs next to nothing to run, with 0.5 MB of float16 features a photo.
     photo = keras.Input((None, None, 3))
     backbone = keras.Model(photo, [keras.layers.Conv2D(384, 1, strides=16)(photo)])
-    cache = FeatureCache(backbone, samples, SIZE)
-    print(
-        rate(cache.batches(BATCH), 400),
-        f"({cache.nbytes / 2**20:.0f} MB {'on disk' if cache.on_disk else 'held'})",
-    )
+    cache = FeatureCache(backbone, samples[: len(samples) // copies], SIZE, views=copies)
+    print(rate(cache.batches(BATCH), 400))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("camvid", nargs="?", default=Path(os.environ.get("SGR_TEST_DATA", ".")) / "camvid")
-    parser.add_argument("--only", choices=["inspect", "scaling", "crops", "features"])
+    parser.add_argument("--only", choices=["inspect", "scaling", "crops", "features", "large"])
     parser.add_argument("--child", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -103,6 +124,9 @@ def main():
             for count in (20, 2_000, 20_000):
                 inspect_row(f"{count:,} generated photos", generated(scratch / "set", count), scratch)
                 shutil.rmtree(scratch / "set")
+    if options.only in (None, "large"):
+        output, _, _, peak = measured(__file__, options.camvid, "--only", "large", "--child", 1)
+        print(f"2048 × 1024 PNGs, {peak:.0f} MB peak\n{output}", flush=True)
     for job in ("crops", "features"):
         for copies in (1, 10) if options.only in (None, job) else ():
             output, _, _, peak = measured(__file__, options.camvid, "--only", job, "--child", copies)

@@ -18,6 +18,7 @@ class Description:
     channels: int  # of the model's input
     mirror_pairs: list[tuple[str, str]] | None  # None to find them from the names
     trained_on: str  # as `KnownPhotos.to_text` gives it; empty if unknown
+    shown: tuple[int, ...] | None  # for each class, the training photos whose masks show it
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
@@ -31,4 +32,5 @@ class Description:
             stored.get("channels", 3),
             None if pairs is None else [(left, right) for left, right in pairs],
             stored.get("trained_on", ""),
+            tuple(stored["shown"]) if stored.get("shown") else None,
         )
