@@ -203,9 +203,10 @@ def _id_column(path: Path, rows: list[dict[str, str]], titles: list[str]) -> str
         and list(map(float, column)) != list(range(len(rows)))
     ]
     if found:
+        choices = " or ".join(f"`id_column: {title}`" for title in found[:5])
         raise InputError(
-            f"{path}: the masks' values may be in the column {' or '.join(map(repr, found))}. Say so in "
-            f"dataset.yaml, as in `id_column: {found[-1]}`, or delete the columns that are not ids."
+            f"{path}: cannot tell which column holds the masks' values. Put {choices} in dataset.yaml, "
+            "or delete the columns of numbers that are not ids."
         )
     return None
 

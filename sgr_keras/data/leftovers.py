@@ -48,7 +48,7 @@ def account_for(
     """`splits` holds the labelled photos of each split, and under None those that are in none."""
     stated = description.paths()
     named = [description.groups or "", *stated["splits"], *stated["tags"], *stated["only"]]
-    used = {*used, *listing.class_lists, *map(File, named)}
+    used = {*used, *(listing.class_lists if description.classes else ()), *map(File, named)}
     if pictures := [file for file in listing.pictures if file not in used]:
         _report_pictures(listing, description, pictures, findings)
     others = [f for f in listing.ending(*_ANNOTATION_SUFFIXES) if f not in used and not _PROSE.match(f.name)]

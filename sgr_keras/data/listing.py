@@ -84,9 +84,13 @@ class Listing:
         outside: dict[File, File] | None = None,
     ) -> None:
         self.root = root
-        self.files = list(walk(root) if files is None else files)
+        self._given = files
         self.excluded = set(excluded)  # Lists and annotations may still name these.
         self._outside = outside or {}
+
+    @cached_property
+    def files(self) -> list[File]:
+        return list(walk(self.root) if self._given is None else self._given)
 
     def keeping(self, files: Iterable[File]) -> "Listing":
         return Listing(self.root, list(files), list(self.excluded), self._outside)

@@ -51,7 +51,8 @@ def open_dataset(path_or_name: PathLike, format: str | None = None) -> Dataset:
     description = propose(_without_excluded(listing, stated), stated, findings)
     listing = _without_excluded(listing, description)
     reading = BY_NAME[description.format or ""].read(listing, description, findings)
-    return assemble(listing, description, reading, findings)
+    other_files = [*reading.other_files, *map(File, stated.paths()["classes"])]
+    return assemble(listing, description, reading._replace(other_files=other_files), findings)
 
 
 def _without_excluded(listing: Listing, description: Description) -> Listing:

@@ -1,5 +1,6 @@
 """Files that name photos: lists of a split, tables with a row for each photo, and tags.csv."""
 
+import os
 import posixpath
 import re
 from collections import defaultdict
@@ -102,8 +103,7 @@ def tags_by_photo(listing: Listing, file: File, findings: Findings) -> dict[File
     photo_at, tags_at = (_column(sheet.header, name) or 0 for name in ("photo", "tags"))
     if unread := [title for at, title in enumerate(sheet.header) if title and at not in (photo_at, tags_at)]:
         findings.warnings.append(f"{file} has columns that are not read: {listed(unread)}.")
-    pictures = listing.pictures_with_excluded
-    known, index = set(pictures), None
+    index = None
     tags: dict[File, dict[str, None]] = {}
     for number, cells in sheet.rows:
         # Unquoted tags spill into the cells after the last column.
@@ -114,12 +114,10 @@ def tags_by_photo(listing: Listing, file: File, findings: Findings) -> dict[File
             )
         name = "".join(cells[photo_at : photo_at + 1])
         photo = File(posixpath.normpath(file.parent / name.replace("\\", "/")))
-        if photo not in known and not (
-            photo.parts[:1] in (("..",), ("/",)) and (listing.root / photo).is_file()
-        ):
-            index = index or PhotoIndex(
-                [one for one in pictures if one.is_relative_to(file.parent)] or pictures
-            )
+        if photo.suffix.lower() not in PICTURE_SUFFIXES or not os.path.isfile(listing.root / photo):  # noqa: PTH113
+            if index is None:
+                pictures = listing.pictures_with_excluded
+                index = PhotoIndex([one for one in pictures if one.is_relative_to(file.parent)] or pictures)
             found = index.find(name)
             if len(found) != 1:
                 findings.problems.append(f"{file} lists {name!r}, which names {len(found) or 'no'} photos.")

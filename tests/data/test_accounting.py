@@ -144,6 +144,32 @@ def test_a_folder_for_each_photo_is_not_a_class(folder):
     assert folder.label() == DRAWN.tolist()
 
 
+def test_a_folder_of_test_photos_is_not_a_class(folder):
+    for name in ("cat/a", "dog/b", "test/c"):
+        folder.photo(f"{name}.jpg")
+    assert folder.settle("exclude").class_names == ["cat", "dog"]
+
+
+def test_a_chart_among_the_annotations_is_not_a_mask(folder):
+    coco(folder, "annotations/all.json", "ab")
+    folder.picture("annotations/chart.png", DRAWN)
+    assert stems(folder.open()) == {"train": "ab"}
+    folder.path("annotations/all.json").unlink()
+    with pytest.raises(InputError, match="no photo has its name"):
+        folder.open()
+
+
+def test_a_class_list_is_named_only_if_it_is_not_read(folder, new_folder):
+    pairs(folder, "a")
+    folder.text("legend.txt", "wall\ncrack")
+    folder.text("dataset.yaml", "classes: legend.txt")
+    assert (folder.open().class_names, folder.open().warnings) == (["wall", "crack"], [])
+    other = new_folder()
+    other.photo("a.jpg")
+    other.text("labels.csv", "image,label\na.jpg,cat")
+    assert other.open().warnings == ["Not read: labels.csv."]
+
+
 def test_masks_whose_photos_lie_in_an_odd_folder(folder):
     pairs(folder, "a", "train/images", "train/masks")
     pairs(folder, "b", "val/pics", "val/masks")
@@ -221,7 +247,7 @@ def test_a_published_layout_with_the_users_own_ids(folder):
 
 
 @pytest.mark.parametrize(
-    "table", ["name,code\nc,2\na,0\nb,1", "name,id,train_id\nc,7,2\na,8,0\nb,9,1\nd,3,255\ne,4,255"]
+    "table", ["name,code\nc,2\na,0\nb,1", "name,train_id,id\nc,2,7\na,0,8\nb,1,9\nd,255,3\ne,255,4"]
 )
 def test_a_column_that_may_be_the_ids(folder, table):
     folder.pair([[0, 1, 2]])

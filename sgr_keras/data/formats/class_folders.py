@@ -11,6 +11,8 @@ from sgr_keras.data.selecting import Selection
 from sgr_keras.data.split_rules import list_splits, with_splits
 from sgr_keras.errors import InputError
 
+_NOT_CLASSES = {"images", "imgs", "jpegimages", "annotations", "val", "validation", "test", "holdout"}
+
 
 def _patterns(listing: Listing) -> list[str]:
     """Where the class folders are."""
@@ -42,13 +44,13 @@ def evidence(listing: Listing, stated: Description) -> Files:
     if stated.tags or len(names) < 2:
         return []
     refuse_unnamed_masks(listing, otherwise="class-folders")
-    if odd := [
-        name for name in sorted(names) if name.casefold() in ("images", "imgs", "jpegimages", "annotations")
-    ]:
+    if odd := [file for file, name in classes.items() if name.casefold() in _NOT_CLASSES]:
+        folder = Selection(_patterns(listing)).matched(odd[0])
         raise InputError(
-            f"{odd[0]}/ does not sound like a class, and no labels were found for it. In dataset.yaml, give "
-            f"`photos` and `labels`; or {line(format='class-folders')} if each folder is a class; or "
-            f"{line(format='photos')} if there are no labels."
+            f"{folder}/ does not sound like a class. In dataset.yaml, {line(exclude=folder)} leaves it out, "
+            f"{line(format='class-folders')} makes each folder a class, "
+            f"and {line(format='photos')} reads photos "
+            "with no labels. If there are masks, give `photos` and `labels`."
         )
     return list(classes)
 

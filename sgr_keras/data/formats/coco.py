@@ -34,6 +34,9 @@ class _Labelled:
     files: list[File] = field(default_factory=list)
     regions: list[Region] = field(default_factory=list)
 
+    def can_take(self, file: File, categories: dict[File, set[object]]) -> bool:
+        return file in self.files or all(categories[file].isdisjoint(categories[own]) for own in self.files)
+
 
 def evidence(listing: Listing, stated: Description) -> Files:
     def is_coco(file: File) -> bool:
@@ -101,7 +104,6 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
                 categories[_STUFF_OTHER[0]] = VOID
             first_id = {name: int(number) for number, name in categories.items()} | first_id
             listed_in[file] = {*categories, *categories.values()}
-            rivals = {other for other, names in listed_in.items() if names & listed_in[file]}
             regions = _regions(document, categories, stuff, file, findings)
             drawn |= {name for found in regions.values() for _, name, _ in found}
             for image in document["images"]:
@@ -111,7 +113,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
                         f"{file} names the photo {image['file_name']}, which is missing or in doubt."
                     )
                 elif photo not in listing.excluded:
-                    joined = [x for x in photos[photo] if file in x.files or rivals.isdisjoint(x.files)]
+                    joined = [one for one in photos[photo] if one.can_take(file, listed_in)]
                     if not joined:
                         joined = [_Labelled(checked_size(image["height"], image["width"]))]
                         photos[photo] += joined

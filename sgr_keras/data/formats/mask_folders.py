@@ -60,7 +60,11 @@ def evidence(listing: Listing, stated: Description) -> Files:
     if listing.place(masks[0]).role == "mask":
         # "mask" and "no_mask" may be two classes of photos, so the folder's name alone does not decide.
         if any(where.role == "photo" or not where.rest for where in map(listing.place, photos)):
-            return masks
+            # A chart among the annotations is not a set of masks.
+            if 2 * len(masks) > len(photos):
+                return masks
+            names = {bare(mask.stem) for mask in masks}
+            return masks if any(bare(photo.stem) in names for photo in photos) else []
         drawn = [mask for mask in masks if mask.suffix.lower() not in (".jpg", ".jpeg")]
     matched = match_masks(listing, photos, drawn)
     if 2 * len(matched) >= len(photos) > 0:

@@ -19,6 +19,11 @@ def evidence(listing: Listing, stated: Description) -> Files:
                 "give "
                 f"`photos: FOLDER` and {line(labels='.')}; or {line(format='photos')} if they are photos."
             )
+        if masks := [file for file in pictures if listing.place(file).role == "mask"]:
+            raise InputError(
+                f"{masks[0]} lies in a folder for masks, and no photo has its name. Name each mask after its "
+                f"photo; or put {line(exclude=str(masks[0].parent))} in dataset.yaml to use the photos alone."
+            )
         refuse_unnamed_masks(listing, otherwise="photos")
     return pictures
 

@@ -90,7 +90,7 @@ def _classes(
 ) -> dict[str, str]:
     names = values.get("names")
     if draft.classes is None and isinstance(names, list | dict):
-        with expecting("YOLO data.yaml", file):
+        with expecting("for YOLO", file):
             numbered = names.items() if isinstance(names, dict) else enumerate(names)
             classes = {str(int(number)): tidy_name(name) for number, name in numbered}
             if int(str(values.get("nc") or len(classes))) != len(classes):
