@@ -42,3 +42,19 @@ def with_borrowed_rows(batch: Any) -> Any:
     return keras.tree.map_structure(
         lambda own, other: tf.cond(tf.shape(own)[0] > 0, lambda: own, lambda: other), batch, first
     )
+
+
+def share_overflows(optimizer: keras.Optimizer | None) -> None:
+    """Makes loss scaling skip a step on all replicas if the gradients overflow on any one.
+
+    Keras checks them before they are summed, and goes by the first replica or lets each go its own way.
+    The optimizer keeps its class, so it is saved and loaded as before.
+    """
+    if not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        return
+
+    def finite_everywhere(gradients: Any) -> Any:
+        overflowed = keras.ops.logical_not(type(optimizer).check_finite(optimizer, gradients))
+        return keras.ops.equal(replica_mean(keras.ops.cast(overflowed, "float32")), 0)
+
+    optimizer.check_finite = finite_everywhere

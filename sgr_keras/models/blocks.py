@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from sgr_keras.models.replicas import replica_count
+from sgr_keras.replicas import replica_count
 
 Tensor = Any
 Shape = tuple[int | None, ...]

@@ -42,6 +42,7 @@ def describe(model: keras.Model) -> dict[str, Any]:
         "channels": photo.shape[-1] or 3,
         "mirror_pairs": facts.get("mirror_pairs"),
         "trained_on": facts.get("trained_on", ""),
+        "shown": facts.get("shown"),
         "graph": graph and graph.replace(embeddings=None).to_dict(),
     }
 

@@ -18,10 +18,9 @@ from sgr_keras.models.heads import ClassLogits
 from sgr_keras.models.label_groups import checked_groups, sibling_groups
 from sgr_keras.models.losses import LabelLoss
 from sgr_keras.models.outputs import final_activation, main_output, task_of
-from sgr_keras.models.replicas import share_overflows
 from sgr_keras.models.supervision import Supervision
 from sgr_keras.preprocessing import Preprocessing, Size
-from sgr_keras.replicas import replica_count, with_borrowed_rows
+from sgr_keras.replicas import replica_count, share_overflows, with_borrowed_rows
 from sgr_keras.tasks.labels import classes_below
 from sgr_keras.tasks.targets import Targets
 
@@ -40,6 +39,7 @@ class SGRModel(keras.Model):
         preprocessing: how prediction and export bring a photo to the model.
         mirror_pairs: the pairs of classes that a mirror swaps, or None to find them from the names.
         trained_on: what training noted about its photos, so that they are not scored as new ones.
+        shown: for each class, how many training photos had a label for it, or None if that is unknown.
     """
 
     def __init__(self, inputs: Any, outputs: Any, name: str | None = None, **kwargs: Any) -> None:
@@ -52,9 +52,11 @@ class SGRModel(keras.Model):
         # Version 1 has only the size, and stretches.
         preprocessing = settled(kwargs.pop("preprocessing", None), kwargs.pop("input_size", None))
         pairs, trained_on = kwargs.pop("mirror_pairs", None), kwargs.pop("trained_on", "")
+        shown = kwargs.pop("shown", None)
         super().__init__(inputs=inputs, outputs=outputs, name=name, **kwargs)
         self.graph, self.preprocessing, self.trained_on = graph, preprocessing, trained_on
         self.mirror_pairs = None if pairs is None else [(left, right) for left, right in pairs]
+        self.shown = shown and tuple(shown)
         self._class_names, self._coarse_labels = class_names, coarse_labels
         self._main = main_output(self, [len(class_names)])
         if version == 1:
@@ -194,6 +196,7 @@ class SGRModel(keras.Model):
             "preprocessing": self.preprocessing.to_dict(),
             "mirror_pairs": None if pairs is None else [list(pair) for pair in pairs],
             "trained_on": self.trained_on,
+            "shown": self.shown and list(self.shown),
         }
 
     def get_config(self) -> dict[str, Any]:

@@ -146,9 +146,8 @@ class Run:
         try:
             scorers = loop.run(lambda phase: self._feed(phase, samples))
         except Interrupted:
-            raise Interrupted(
-                f"Stopped.{self._save_unfinished()} The same command resumes the run."
-            ) from None
+            again = " The same command resumes the run." if self.team.any(self.folder is not None) else ""
+            raise Interrupted(f"Stopped.{self._save_unfinished()}{again}") from None
         except Diverged as error:
             saved = self._save_unfinished() if loop.load_kept_weights() else ""
             raise Diverged(f"{error}{saved}") from None
@@ -173,6 +172,7 @@ class Run:
         model = build_model(settings, self.data.task, self.graph, self.preprocessing, self.backbone)
         earlier = KnownPhotos.from_text(self.start.trained_on if self.start is not None else "")
         model.trained_on = (self.lessons.trained_on | earlier).to_text()
+        model.shown = tuple(self.lessons.mirrored(self.lessons.shown).tolist())
         model.mirror_pairs = None if self.lessons.mirror.unpaired else list(self.lessons.mirror.pairs)
         return model
 

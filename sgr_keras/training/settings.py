@@ -166,7 +166,8 @@ class Settings(_Strict):
         is_path = {
             "init": self.init is not None,
             "weights": self.weights not in ("none", "imagenet"),
-            "teacher": self.teacher != "none" and Path(self.teacher).exists(),
+            "teacher": self.teacher not in ("none", "dinov2_small", "dinov2_base")
+            and Path(self.teacher).exists(),
         }
         return [key for key in is_path if is_path[key]]
 

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from sgr_keras.errors import InputError
 from sgr_keras.internals import all_layers
-from sgr_keras.models.replicas import share_overflows
+from sgr_keras.replicas import share_overflows
 from sgr_keras.training.optimizers import FusedOptimizer, WarmupAndDecay, WeightAverage
 from sgr_keras.training.settings import Finetune, Phase
 from sgr_keras.training.statistics import FEWEST_BATCHES, NormStatistics, batch_count

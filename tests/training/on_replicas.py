@@ -11,7 +11,7 @@ import tiny
 from loops import make_loop
 
 import sgr_keras as sgr
-from sgr_keras.models.replicas import share_overflows
+from sgr_keras.replicas import share_overflows
 from sgr_keras.training.settings import Finetune
 from sgr_keras.training.stepper import Stepper
 
