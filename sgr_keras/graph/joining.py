@@ -60,15 +60,35 @@ def graph_for_labels(
     return Joined(graph, [sentence, *notes])
 
 
-def label_classes(graph: KnowledgeGraph, labels: Sequence[str]) -> np.ndarray:
+def classes_below(
+    graph: KnowledgeGraph | None, class_names: Sequence[str], names: Sequence[str]
+) -> np.ndarray:
+    """names × classes: true where the class is the named node, or lies below it."""
+    below, index = np.zeros((len(names), len(class_names)), bool), NameIndex(class_names)
+    ancestry = graph.ancestry()[graph.indices(class_names)] if graph else None
+    for row, name in enumerate(names):
+        if graph and ancestry is not None and name in graph:
+            below[row] = ancestry[:, graph.index(name)]
+        elif (found := index.find(name)) is not None:
+            below[row, found] = True
+    if missing := [name for name, row in zip(names, below, strict=True) if not row.any()]:
+        hint = did_you_mean(missing[0], class_names) or f" Its classes are {listed(class_names)}."
+        raise InputError(f"The data has classes that the model lacks: {listed(missing)}.{hint}")
+    return below
+
+
+def label_classes(
+    graph: KnowledgeGraph | None, labels: Sequence[str], class_names: Sequence[str] | None = None
+) -> np.ndarray:
     """Which of the graph's classes each label of one data set stands for.
 
     A label stands for the classes at or below it, less those that a finer label of the same set covers.
     The set's background also holds every class that none of its labels covers.
 
     Args:
-        graph: The model's graph.
+        graph: The model's graph, if it has one.
         labels: All the label names of one set.
+        class_names: The model's classes, if they are not the graph's.
 
     Returns:
         Booleans, labels × classes.
@@ -78,12 +98,12 @@ def label_classes(graph: KnowledgeGraph, labels: Sequence[str]) -> np.ndarray:
     >>> label_classes(graph, ["vehicle", "car"]).tolist()
     [[False, True, True], [True, False, False]]
     """
-    ancestry, nodes = graph.ancestry(), graph.indices(labels)
-    below = ancestry[np.ix_(graph.indices(graph.classes), nodes)].T
-    finer = _is_below(ancestry, nodes)
+    below = classes_below(graph, class_names or (graph.classes if graph else ()), labels)
     members = below.copy()
-    for label in np.flatnonzero(finer.any(axis=0)).tolist():
-        members[label] &= ~below[finer[:, label]].any(axis=0)
+    if graph:
+        finer = is_below(graph.ancestry(), graph.indices(labels))
+        for label in np.flatnonzero(finer.any(axis=0)).tolist():
+            members[label] &= ~below[finer[:, label]].any(axis=0)
     for label, name in enumerate(labels):
         if is_background(name):
             members[label] |= ~below.any(axis=0)
@@ -111,7 +131,7 @@ def _require_nodes(names: list[str], graph: KnowledgeGraph) -> None:
     raise InputError(message)
 
 
-def _is_below(ancestry: np.ndarray, nodes: list[int]) -> np.ndarray:
+def is_below(ancestry: np.ndarray, nodes: list[int]) -> np.ndarray:
     """[i, j] is true if the j-th of `nodes` is an ancestor of the i-th."""
     return ancestry[np.ix_(nodes, nodes)] & np.not_equal.outer(nodes, nodes)
 
@@ -119,10 +139,10 @@ def _is_below(ancestry: np.ndarray, nodes: list[int]) -> np.ndarray:
 def _cut(whole: KnowledgeGraph, names: list[str], class_lists: Sequence[Sequence[str]]) -> Joined:
     graph = whole.subgraph(names)  # The names come first, so a name's position is its node.
     ancestry = graph.ancestry()
-    is_coarse: np.ndarray = np.any(_is_below(ancestry, list(range(len(names)))), axis=0)
+    is_coarse: np.ndarray = np.any(is_below(ancestry, list(range(len(names)))), axis=0)
     beside_finer: set[int] = set()
     for nodes in map(graph.indices, class_lists):
-        beside_finer.update(np.compress(_is_below(ancestry, nodes).any(axis=0), nodes).tolist())
+        beside_finer.update(np.compress(is_below(ancestry, nodes).any(axis=0), nodes).tolist())
     classes, rests, notes = [], {}, []
     for node, name in enumerate(names):
         rest = f"{name} (other)"
