@@ -7,7 +7,6 @@ from typer import Option
 
 from sgr_keras.cli import training_options as options
 from sgr_keras.console import err, native_logs_hidden, out
-from sgr_keras.files import write_text
 
 
 def compare(
@@ -33,7 +32,7 @@ def compare(
 ) -> None:
     """Find out whether the graph helps on your data. The same command resumes."""
     from sgr_keras import training
-    from sgr_keras.reports.comparison import comparison_page, print_comparison
+    from sgr_keras.reports.comparison import print_comparison, save_page
     from sgr_keras.training.compare import compare as run_trials
 
     settings = options.settings(
@@ -47,14 +46,8 @@ def compare(
         epochs=epochs,
     )
     prepared = training.prepare(data, cache, data_format)
-    for warning in (warning for summary in prepared.sets.values() for warning in summary.warnings):
-        err.print(f"Warning: {warning}")
     with native_logs_hidden():
         training.default_strategy()
     comparison = run_trials(prepared, settings, folder, seeds, err.print, split, rows)
     print_comparison(comparison)
-    write_text(
-        folder / "report.html",
-        comparison_page(comparison, ", ".join(Path(path).absolute().name for path in data)),
-    )
-    out.print(f"Saved {folder / 'report.html'}")
+    out.print(f"Saved {save_page(comparison, folder, data)}")

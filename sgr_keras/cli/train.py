@@ -40,7 +40,7 @@ def train(
 ) -> None:
     """Train a segmenter or a classifier. The same command resumes an unfinished run."""
     from sgr_keras import training
-    from sgr_keras.training.folder import MODEL, RunFolder
+    from sgr_keras.training.folder import INFERRED, MODEL, RunFolder
 
     model = {"graph": graph, "init": init, "backbone": backbone, "weights": weights, "variant": variant}
     phases = {
@@ -71,4 +71,6 @@ def train(
             where = f" of {name}" if len(data) > 1 else ""
             out.print(f"Validation{where}, with the weights of epoch {result.kept_epoch}:")
             print_scores(scorer.result())
+        if prepared.unmasked:
+            out.print(f"The inferred masks are in {run / INFERRED}. They are model-labelled: look at a few.")
         out.print(f"Saved {run / MODEL}")

@@ -1,6 +1,6 @@
 """Data sets as users have them. Only `pipeline` and `features` import TensorFlow."""
 
-from sgr_keras.data.arrays import from_arrays, from_tf_dataset
+from sgr_keras.data.arrays import from_arrays, from_tf_dataset, from_unmasked
 from sgr_keras.data.augment import Augmentation
 from sgr_keras.data.checks import check_dataset
 from sgr_keras.data.dataset import IGNORE, Dataset, Sample
@@ -22,6 +22,7 @@ __all__ = [
     "check_dataset",
     "from_arrays",
     "from_tf_dataset",
+    "from_unmasked",
     "open_dataset",
     "photo_key",
     "prepare_splits",

@@ -1,12 +1,13 @@
 """Data sets from arrays, from a tf.data.Dataset, and from Keras by name."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sgr_keras.data.class_lists import Entry
 from sgr_keras.data.dataset import IGNORE, Dataset, Sample, check_class_count, class_sample
@@ -54,6 +55,48 @@ def from_arrays(
     if any(_uses_fourth_channel(np.asarray(photo)) for photos, _ in given.values() for photo in photos):
         warnings.append("Only three channels are used, and the images have a fourth that varies.")
     return Dataset(task, "arrays", table.names, splits, warnings=warnings)
+
+
+def from_unmasked(images: Iterable[ArrayLike], tags: Sequence[Iterable[str] | None] | None = None) -> Dataset:
+    """Photos that have no masks, to train on beside a data set that has: `train([masked, unmasked])`.
+
+    Args:
+        images: RGB in 0–255, [H, W, 3] each.
+        tags: For each photo, the names of all the classes or groups that it shows. None, for one photo or
+            for all, means that nothing is known. An empty list means that it shows none of the tags.
+
+    Returns:
+        A data set with no splits. Its photos are in `unmasked`.
+
+    Example:
+        >>> photos = np.zeros((2, 8, 8, 3), np.uint8)
+        >>> [sample.tags for sample in from_unmasked(photos, [["car", "sky"], None]).unmasked]
+        [('car', 'sky'), None]
+    """
+    photos = _photos(images)
+    tags = [None] * len(photos) if tags is None else tags
+    if len(tags) != len(photos) or not photos:
+        raise InputError(f"There are {len(photos)} images and {len(tags)} lists of tags.")
+    samples = [
+        Sample(f"unmasked[{index}]", photo, _no_label, tags=_tags(own, index))
+        for index, (photo, own) in enumerate(zip(photos, tags, strict=True))
+    ]
+    return Dataset("segmentation", "arrays", [], {}, unmasked=samples)
+
+
+def _no_label() -> NoReturn:
+    raise InputError("A photo from `from_unmasked` has no mask.")
+
+
+def _tags(given: Iterable[str] | None, index: int) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
+    if names is None or not all(isinstance(name, str) and name.strip() for name in names):
+        raise InputError(
+            f"`tags[{index}]` must be a list of names, such as ['car', 'sky']; got {given!r:.80}."
+        )
+    return tuple(dict.fromkeys(str(name).strip() for name in names))
 
 
 def _uses_fourth_channel(image: np.ndarray) -> bool:

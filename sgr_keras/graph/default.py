@@ -10,6 +10,7 @@ from sgr_keras.graph.io.builtin import BUILTIN_GRAPHS, builtin_graph, builtin_hi
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.label_edges import from_labels
 from sgr_keras.graph.names import name_key
+from sgr_keras.graph.placing import suggest_place, with_nodes
 from sgr_keras.graph.vectors.words import look_up
 from sgr_keras.graph.wordnet.hierarchy import from_wordnet
 from sgr_keras.lists import listed
@@ -65,6 +66,41 @@ def with_labels_and_vectors(
         graph = graph.replace(embeddings=vectors)
     parts.append("node vectors to be learned" if graph.embeddings is None else "built-in word vectors")
     return graph, f"Built a graph of {len(graph)} nodes with {'; '.join(parts)}."
+
+
+def extended(graph: KnowledgeGraph, new_names: list[str]) -> KnowledgeGraph:
+    """The graph with more classes, each where a built-in graph has it, or else beside its relatives."""
+    builtin = _closest_builtin(
+        [*(name for name in graph.classes if not name.endswith(" (other)")), *new_names]
+    )
+    hierarchy = builtin_hierarchy(builtin) if builtin else None
+    parent_of = {
+        name: (hierarchy and _nearest_ancestor(name, hierarchy, graph)) or suggest_place(name, graph)
+        for name in new_names
+    }
+    larger = with_nodes(graph, parent_of).replace(classes=[*graph.classes, *new_names])
+    if larger.embeddings is None or not _has_builtin_vectors(graph):
+        return larger
+    vectors = larger.embeddings.copy()
+    for node, name in enumerate(new_names, len(graph)):
+        if (vector := look_up(name, builtin_vectors())) is not None:
+            vectors[node] = vector
+    return larger.replace(embeddings=vectors)
+
+
+def _nearest_ancestor(name: str, hierarchy: KnowledgeGraph, graph: KnowledgeGraph) -> str | None:
+    """Of the name's ancestors in `hierarchy`, the lowest that `graph` has."""
+    if name not in hierarchy:
+        return None
+    ancestry, names = hierarchy.ancestry(), hierarchy.names
+    above = [node for node in np.flatnonzero(ancestry[hierarchy.index(name)]) if names[node] in graph]
+    return names[max(above, key=lambda node: ancestry[node].sum())] if above else None
+
+
+def _has_builtin_vectors(graph: KnowledgeGraph) -> bool:
+    assert graph.embeddings is not None
+    pairs = zip((look_up(name, builtin_vectors()) for name in graph.names), graph.embeddings, strict=True)
+    return any(a is not None and a.shape == b.shape and np.allclose(a, b, atol=1e-3) for a, b in pairs)
 
 
 def _closest_builtin(names: list[str]) -> str | None:

@@ -9,7 +9,7 @@ from sgr_keras.errors import InputError, did_you_mean
 from sgr_keras.graph.default import default_hierarchy, with_labels_and_vectors
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.names import NameIndex, is_background, name_key
-from sgr_keras.graph.placing import suggest_place
+from sgr_keras.graph.placing import suggest_place, with_nodes
 from sgr_keras.lists import listed
 
 _PLACES_SUGGESTED = 3
@@ -31,8 +31,9 @@ def graph_for_labels(
     """The graph of a model that learns from all these labels. Its classes are the finest that are named.
 
     A label above another label or a tag is coarse: it is a node, and no class. If one set has both, as
-    with "vehicle" and "car", its other vehicles get the class "vehicle (other)". Classes come in the order
-    and spelling of their first mention. What nothing names is left out, since it could not be learned.
+    with "vehicle" and "car", its other vehicles get the class "vehicle (other)". So they do if cars are the
+    only vehicles that anything names, and the graph knows of others. Classes come in the order and spelling
+    of their first mention. What nothing names is left out, since it could not be learned.
 
     Args:
         class_lists: The label names of each data set that has masks or class folders.
@@ -48,7 +49,8 @@ def graph_for_labels(
     >>> graph_for_labels(sets, graph=load_graph("camvid")).graph.classes
     ['sky', 'bicyclist', 'pedestrian']
     """
-    tags = list({name_key(tag): tag for tag in tags}.values())
+    spellings: dict[str, str] = {}
+    tags = list(dict.fromkeys(spellings.setdefault(name_key(tag), tag) for tag in tags))
     names = _union([*class_lists, tags])
     if graph is not None:
         _require_nodes(names, graph)
@@ -139,20 +141,27 @@ def is_below(ancestry: np.ndarray, nodes: list[int]) -> np.ndarray:
 def _cut(whole: KnowledgeGraph, names: list[str], class_lists: Sequence[Sequence[str]]) -> Joined:
     graph = whole.subgraph(names)  # The names come first, so a name's position is its node.
     ancestry = graph.ancestry()
-    is_coarse: np.ndarray = np.any(is_below(ancestry, list(range(len(names)))), axis=0)
-    beside_finer: set[int] = set()
+    finer = is_below(ancestry, list(range(len(names))))
+    is_coarse: np.ndarray = np.any(finer, axis=0)
+    has_one_kind = finer[~is_coarse].sum(axis=0) == 1
+    has_rest: set[int] = set()
     for nodes in map(graph.indices, class_lists):
-        beside_finer.update(np.compress(is_below(ancestry, nodes).any(axis=0), nodes).tolist())
+        has_rest.update(np.compress(is_below(ancestry, nodes).any(axis=0), nodes).tolist())
+        lone = [node for node in nodes if has_one_kind[node]]
+        has_rest.update(np.compress(_class_counts(whole, [names[node] for node in lone]) > 1, lone).tolist())
     classes, rests, notes = [], {}, []
     for node, name in enumerate(names):
         rest = f"{name} (other)"
         if not is_coarse[node]:
             classes.append(name)
-        elif node in beside_finer and rest not in graph:
+        elif node in has_rest and rest not in graph:
             classes.append(rest)
             rests[rest] = name
-            notes.append(f"One set labels both {name!r} and kinds of it. The rest is the class {rest!r}.")
-    graph = _with_children(graph, rests).subgraph(classes)
+            notes.append(f"Both {name!r} and kinds of it are named. The rest is the class {rest!r}.")
+    if rests:  # A run's own graph has these nodes already, with edges that must stay.
+        graph = whole.subgraph([*names, *(rest for rest in rests if rest in whole)])
+        graph = with_nodes(graph, {rest: name for rest, name in rests.items() if rest not in whole})
+    graph = graph.subgraph(classes)
     coarse = [name for node, name in enumerate(names) if is_coarse[node]]
     if coarse:
         notes.append(f"Groups of classes, and so coarse labels: {listed(coarse)}.")
@@ -162,27 +171,20 @@ def _cut(whole: KnowledgeGraph, names: list[str], class_lists: Sequence[Sequence
     return Joined(graph, notes)
 
 
+def _class_counts(graph: KnowledgeGraph, names: list[str]) -> np.ndarray:
+    """How many of the graph's classes each name is, or is above."""
+    counts: np.ndarray = graph.ancestry()[np.ix_(graph.indices(graph.classes), graph.indices(names))].sum(
+        axis=0
+    )
+    return counts
+
+
 def _unnamed_below(whole: KnowledgeGraph, graph: KnowledgeGraph, coarse: list[str]) -> list[str]:
     """The classes of `whole` that a coarse label covers and no class of `graph` does."""
     ancestry = whole.ancestry()[whole.indices(whole.classes)]
     named = whole.indices(name for name in graph.classes if name in whole)
     lost = ancestry[:, whole.indices(coarse)].any(axis=1) & ~ancestry[:, named].any(axis=1)
     return [name for name in np.compress(lost, whole.classes).tolist() if name not in graph]
-
-
-def _with_children(graph: KnowledgeGraph, parent_of: dict[str, str]) -> KnowledgeGraph:
-    """Each new node gets its parent's vector."""
-    parents = graph.indices(parent_of.values())
-    children = list(range(len(graph), len(graph) + len(parents)))
-    adjacency = np.pad(graph.adjacency, (0, len(children)))
-    adjacency[children, parents] = adjacency[parents, children] = 1
-    vectors = graph.embeddings
-    return graph.replace(
-        names=[*graph.names, *parent_of],
-        adjacency=adjacency,
-        embeddings=None if vectors is None else np.concatenate([vectors, vectors[parents]]),
-        parents={**graph.parents, **parent_of},
-    )
 
 
 def _as_class_ids(

@@ -1,4 +1,6 @@
-"""Suggests where in a hierarchy a new class belongs."""
+"""Where in a hierarchy a new class belongs, and putting it there."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -38,6 +40,25 @@ def suggest_place(name: str, graph: KnowledgeGraph) -> str | None:
     words = set(split_words(name))
     relatives = _highest({other: len(words.intersection(split_words(other))) for other in relatives}, 0)
     return _lowest_group_of_most([parents[other][0] for other in relatives], graph) if relatives else None
+
+
+def with_nodes(graph: KnowledgeGraph, parent_of: Mapping[str, str | None]) -> KnowledgeGraph:
+    """The graph with new nodes, each under its parent if it has one. The classes stay as they are."""
+    placed = {name: parent for name, parent in parent_of.items() if parent is not None}
+    children = [node for node, name in enumerate(parent_of, len(graph)) if name in placed]
+    parents = graph.indices(placed.values())
+    adjacency = np.pad(graph.adjacency, (0, len(parent_of)))
+    adjacency[children, parents] = adjacency[parents, children] = 1
+    vectors = graph.embeddings
+    if vectors is not None:  # A new node starts as its parent, or else as an average node.
+        vectors = np.concatenate([vectors, np.tile(vectors.mean(axis=0), (len(parent_of), 1))])
+        vectors[children] = vectors[parents]
+    return graph.replace(
+        names=[*graph.names, *parent_of],
+        adjacency=adjacency,
+        embeddings=vectors,
+        parents={**graph.parents, **placed},
+    )
 
 
 def _lowest_group_of_most(groups: list[str], graph: KnowledgeGraph) -> str | None:

@@ -3,6 +3,8 @@
 import base64
 import html
 import io
+from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,6 +12,8 @@ from rich.table import Table
 
 from sgr_keras import tasks
 from sgr_keras.console import out
+from sgr_keras.files import PathLike, write_text
+from sgr_keras.reports.fonts import save_figure
 from sgr_keras.reports.text import plot_text
 from sgr_keras.training.compare import DEFAULT, Comparison
 
@@ -80,8 +84,9 @@ def _changes(comparison: Comparison) -> dict[str, float]:
 def _method(comparison: Comparison) -> str:
     trials = comparison.trials[DEFAULT]
     split = "test" if trials[0].get("split") == "test" else "validation"
+    where = f" of {trials[0]['set']}" if "set" in trials[0] else ""
     return (
-        f"Scored on {trials[0]['images']:,} {split} images. Seeds: {len(trials)}. "
+        f"Scored on {trials[0]['images']:,} {split} images{where}. Seeds: {len(trials)}. "
         "± is the standard deviation over seeds in the table, and a 95% interval in the differences."
     )
 
@@ -110,13 +115,21 @@ def comparison_page(comparison: Comparison, title: str) -> str:
 <h1>{heading}</h1>
 <ul>{"".join(f"<li>{html.escape(sentence)}" for sentence in findings(comparison))}</ul>
 {_table(summary_rows(comparison))}
-<p>{_method(comparison)} Mistake distance counts the is-a links between a wrong answer and the right one.</p>
+<p>{html.escape(_method(comparison))}
+Mistake distance counts the is-a links between a wrong answer and the right one.</p>
 {_image(_seed_figure(comparison), "The score of each model and seed")}
 <h2>By class</h2>
 {_image(_class_figure(comparison), "The classes that changed most")}
 {_table(class_rows)}
 </html>
 """
+
+
+def save_page(comparison: Comparison, folder: PathLike, set_names: Iterable[str]) -> Path:
+    """Writes report.html into the comparison's folder."""
+    path, title = Path(folder) / "report.html", ", ".join(Path(name).absolute().name for name in set_names)
+    write_text(path, comparison_page(comparison, title))
+    return path
 
 
 def _table(rows: list[list[str]]) -> str:
@@ -129,7 +142,7 @@ def _table(rows: list[list[str]]) -> str:
 
 def _image(figure: Figure, description: str) -> str:
     png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=110)
+    save_figure(figure, png, format="png", dpi=110)
     return (
         f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
     )

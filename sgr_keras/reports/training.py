@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sgr_keras import tasks
 from sgr_keras.files import PathLike, atomic_path, read_text
+from sgr_keras.reports.fonts import save_figure
 from sgr_keras.reports.text import plot_text
 from sgr_keras.training.folder import CONFUSION, CURVES, LOG, METRICS
 
@@ -30,7 +31,7 @@ def draw_run(run: PathLike) -> None:
     }
     for name, figure in figures.items():
         with atomic_path(run / name) as draft:
-            figure.savefig(draft, dpi=110)
+            save_figure(figure, draft, dpi=110)
 
 
 def curves(rows: Sequence[Mapping[str, str]], kept_epoch: int, task: str) -> Figure:

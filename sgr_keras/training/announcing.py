@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from sgr_keras.mirror import Mirror
 from sgr_keras.preprocessing import Preprocessing
 from sgr_keras.training.lessons import Lessons
 from sgr_keras.training.settings import Settings
@@ -14,11 +15,12 @@ def announcement(
     lessons: Lessons, settings: Settings, preprocessing: Preprocessing, notes: Sequence[str], team: Team
 ) -> Iterator[str]:
     data = lessons.data
+    yield from data.warnings()
     for name, summary in data.sets.items():
-        where = f"In {name}: " if len(data.sets) > 1 else ""
-        yield from (f"Warning: {where}{warning}" for warning in summary.warnings)
-    told = [note for summary in data.sets.values() for note in summary.notes]
-    yield from filter(None, dict.fromkeys([*told, lessons.mirror.sentence(), *notes]))
+        # What one set alone would mirror no longer holds once the sets' classes are joined.
+        alone = Mirror.find(summary.dataset.class_names, summary.dataset.mirror_pairs).sentence()
+        yield from (data.about(name, note) for note in summary.notes if note != alone)
+    yield from filter(None, [lessons.mirror.sentence(), *notes])
 
     datasets = [summary.dataset for summary in data.labelled.values()]
     photos = f"{len(lessons.samples):,} photos for training"
@@ -33,6 +35,12 @@ def announcement(
     yield f"Photos are {preprocessing}."
     yield from lessons.sources()
     yield from (f"Warning: {warning}" for warning in lessons.placeless())
+    if lessons.unmasked:
+        tagged = sum(sample.tags is not None for sample in lessons.unmasked)
+        who = (
+            "A first copy of the model" if settings.teacher == "none" else f"The teacher, {settings.teacher},"
+        )
+        yield f"{who} will infer the missing masks. {tagged:,} of those photos have tags to guide it."
     if settings.train_on_validation:
         yield "The validation photos are trained on too, so their scores say nothing of new photos."
     plan = ", then ".join(f"{phase.epochs} of {_PHASES[name]}" for name, phase in settings.phases())

@@ -4,14 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 
 from sgr_keras import models
 from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.inference import locate_model
+from sgr_keras.graph.names import NameIndex
+from sgr_keras.inference import Predictor, locate_model
+from sgr_keras.lists import listed
 from sgr_keras.preprocessing import Preprocessing
 from sgr_keras.tasks import Task
 from sgr_keras.training.folder import SETTINGS
+from sgr_keras.training.lessons import Lessons
 from sgr_keras.training.settings import Settings
 
 _BUILDERS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
@@ -60,3 +64,25 @@ def load_start(settings: Settings, task: Task) -> tuple[Any, Settings]:
     if not isinstance(start, models.SGRModel):
         raise InputError(f"`init` must be a model from `sgr train` or from our builders; {path} is not.")
     return start, settings
+
+
+def check_teacher(settings: Settings, lessons: Lessons) -> None:
+    """Fetches the teacher's weights, or checks that a trained model can stand in for one."""
+    if "teacher" in settings.paths():
+        predictor = Predictor(settings.teacher)
+        if predictor.task is not lessons.data.task:
+            raise InputError(f"The teacher {settings.teacher} is for {predictor.task.name}.")
+        known = NameIndex(predictor.class_names)
+        shown = np.compress(lessons.shown, lessons.class_names).tolist()
+        if lost := [name for name in shown if known.find(name) is None]:
+            raise InputError(
+                f"The teacher {settings.teacher} lacks classes that the masks show: {listed(lost)}."
+            )
+    elif settings.teacher != "none":
+        weights = models.BACKBONES[settings.teacher].weights
+        if weights is None:
+            raise InputError(f"{settings.teacher} has no pretrained weights, so it cannot be the teacher.")
+        weights.download(
+            "The teacher needs that download. With --teacher none, the model infers the missing masks "
+            "for itself, less well."
+        )

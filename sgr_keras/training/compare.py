@@ -16,6 +16,7 @@ from sgr_keras import tasks
 from sgr_keras.errors import InputError, check_choice
 from sgr_keras.files import PathLike, read_text, write_text
 from sgr_keras.graph import KnowledgeGraph
+from sgr_keras.tasks.scorer import SetScorers
 from sgr_keras.training.folder import differences, shaped_like
 from sgr_keras.training.prepared import Prepared
 from sgr_keras.training.settings import Settings
@@ -138,7 +139,7 @@ def compare(
         settings = settings.updated(keep="last", **({"version": 1} if stored["version"] == 1 else {}))
         team = Team(default_strategy())
         first = plan_run(data, settings, team)
-        for note in first.notes:
+        for note in (*data.warnings(), *first.notes):
             say(note)
         identity = settings.model_dump(mode="json", exclude={"graph", "variant", "checkpoint_seconds"}) | {
             "graph": hashlib.sha256(json.dumps(first.graph.to_dict()).encode()).hexdigest()[:12],
@@ -162,6 +163,8 @@ def compare(
 def _chosen_rows(data: Prepared, asked: Sequence[str] | None) -> list[str]:
     for row in asked or ():
         check_choice("rows", row, ROWS)
+        if not (ROWS[row].uses_unmasked or data.unmasked):
+            raise InputError(f"Every photo has a label, so the row {row!r} would only repeat the default.")
     if asked:
         return [row for row in ROWS if row in (DEFAULT, *asked)]
     return [name for name, row in ROWS.items() if row.uses_unmasked or data.unmasked]
@@ -195,6 +198,7 @@ def _refuse_another(folder: Path, stored: Mapping[str, Any], identity: Mapping[s
 def _trial(run: "Run", row: Row, split: str) -> Trial:
     import keras
 
+    from sgr_keras.training.building import check_teacher
     from sgr_keras.training.feeds import Answers
     from sgr_keras.training.teaching import inferred_samples
 
@@ -202,14 +206,18 @@ def _trial(run: "Run", row: Row, split: str) -> Trial:
     run = replace(
         run, asked=run.asked.updated(variant=row.variant), graph=graph, uses_unmasked=row.uses_unmasked
     )
+    if run.unmasked:
+        check_teacher(run.settings, run.lessons)
     run.begin()
     result = run.train(inferred_samples(run))
-    scorers = result.scorers
+    scorers = result.scorers if split == "val" else run.new_scorers(split)
+    name, scorer = next(iter(scorers.by_name.items()))
     if split != "val":
-        scorers = Answers(result.model, run.lessons, run.team).score(run.new_scorers(split), split)
+        Answers(result.model, run.lessons, run.team).score(SetScorers({name: scorer}), split)
+    where = {"set": name} if len(run.data.labelled) > 1 else {}
     cost = {"weights": result.model.count_params(), "milliseconds": _milliseconds(result.model)}
     keras.backend.clear_session()
-    return {"seed": seed, **cost, "split": split, **next(iter(scorers.by_name.values())).result()}
+    return {"seed": seed, **cost, "split": split, **where, **scorer.result()}
 
 
 def _milliseconds(model: Any) -> float:

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sgr_keras.data import Sample
-from sgr_keras.errors import InputError
+from sgr_keras.errors import InputError, did_you_mean
 from sgr_keras.graph import KnowledgeGraph, default_graph, graph_for_labels, label_classes
-from sgr_keras.graph.joining import Joined
-from sgr_keras.graph.names import NameIndex
+from sgr_keras.graph.default import extended
+from sgr_keras.graph.joining import Joined, classes_below, is_below
+from sgr_keras.graph.names import NameIndex, name_key
 from sgr_keras.lists import listed
-from sgr_keras.tasks.labels import classes_below
 from sgr_keras.training.prepared import Prepared
 from sgr_keras.training.settings import Settings
 
@@ -22,21 +22,46 @@ def tag_names(data: Prepared) -> list[str]:
     return list(dict.fromkeys(tag for sample in data.unmasked for tag in sample.tags or ()))
 
 
+def _class_lists(data: Prepared) -> list[Sequence[str]]:
+    return [summary.dataset.class_names for summary in data.teaching.values()]
+
+
+def inherited_graph(
+    data: Prepared, graph: KnowledgeGraph, run: str
+) -> tuple[KnowledgeGraph | None, list[str]]:
+    """An earlier run's graph with the names that it lacks, and notes. None if it lacks most labels."""
+    labels = [name for names in _class_lists(data) for name in names]
+    if 2 * sum(name in graph for name in labels) < len(labels):
+        return None, []
+    new = list({name_key(name): name for name in (*tag_names(data), *labels) if name not in graph}.values())
+    notes = [f"No graph was given. Using the graph of {run}."]
+    if new:
+        graph = extended(graph, new)
+        parents = graph.parents
+        places = [f"{name!r} under {parents[name][0]!r}" if name in parents else repr(name) for name in new]
+        notes.append(f"Added {listed(places, quoted=False)}. To choose other places, give --graph.")
+    return graph, notes
+
+
 def join(
     data: Prepared, settings: Settings, samples: Mapping[str, Sequence[Sample]], graph: KnowledgeGraph | None
 ) -> Joined:
     """The model's part of `graph`, or else a graph built from the names and the training labels."""
-    lists, tags = [summary.dataset.class_names for summary in data.labelled.values()], tag_names(data)
+    lists, tags = _class_lists(data), tag_names(data)
     if settings.version == 1:
         masks = (sample.label() for chosen in samples.values() for sample in chosen)
         graph, how = (graph, "") if graph is not None else default_graph(lists[0], masks)
         return Joined(
             graph if graph.classes == list(lists[0]) else graph.subgraph(lists[0]), [how] if how else []
         )
+    known = list(dict.fromkeys(name for names in lists for name in names))
+    keys = set(map(name_key, known))
+    if unknown := [name for name in settings.groups if name_key(name) not in keys]:
+        raise InputError(
+            f"`groups` names {listed(unknown)}, which no label does.{did_you_mean(unknown[0], known)}"
+        )
     hierarchy = graph_for_labels(lists, tags, graph).graph
-    if unknown := [name for name in settings.groups if name not in hierarchy]:
-        raise InputError(f"`groups` names {listed(unknown)}, which no label does.")
-    inclusive = [inclusive_labels(data, settings, name, hierarchy) for name in data.labelled]
+    inclusive = [inclusive_labels(data, settings, name, hierarchy) for name in data.teaching]
     # As far as the classes go, a label that includes its kinds might as well come from a set of its own.
     apart = [[name] for groups in inclusive for name in groups]
     kept = [
@@ -58,12 +83,11 @@ def inclusive_labels(data: Prepared, settings: Settings, name: str, graph: Knowl
     """
     summary = data.labelled[name]
     names = summary.dataset.class_names
-    nodes = graph.indices(names)
-    kinds = graph.ancestry()[np.ix_(nodes, nodes)].T & ~np.eye(len(nodes), dtype=bool)
+    kinds = is_below(graph.ancestry(), graph.indices(names)).T
+    shown = [summary.classes_in[sample] for sample in summary.dataset.splits.get("train", ())]
     stated, meanings = NameIndex(settings.groups), list(settings.groups.values())
     found = []
     for label in np.flatnonzero(kinds.any(axis=1)).tolist():
-        shown = [summary.classes_in[sample] for sample in summary.dataset.splits.get("train", ())]
         beside = [kinds[label, list(ids)].any() for ids in shown if label in ids]
         if (place := stated.find(names[label])) is not None:
             is_inclusive = meanings[place] == "inclusive"
@@ -74,12 +98,16 @@ def inclusive_labels(data: Prepared, settings: Settings, name: str, graph: Knowl
     return found
 
 
-def label_members(data: Prepared, settings: Settings, name: str, graph: KnowledgeGraph) -> np.ndarray:
-    """labels × classes: what each label of one set may stand for."""
-    names = data.labelled[name].dataset.class_names
+def label_members(data: Prepared, settings: Settings, graph: KnowledgeGraph) -> dict[str, np.ndarray]:
+    """For each teaching set, labels × classes: what each label may stand for."""
     if settings.version == 1:
-        return np.eye(len(names), dtype=bool)
-    members = label_classes(graph, names)
-    if inclusive := inclusive_labels(data, settings, name, graph):
-        members[NameIndex(names).require(inclusive)] = classes_below(graph, graph.classes, inclusive)
-    return members
+        return {name: np.eye(len(graph.classes), dtype=bool) for name in data.teaching}
+    labels = list(dict.fromkeys(name for names in _class_lists(data) for name in names))
+    is_labelled = classes_below(graph, graph.classes, labels).any(axis=0)
+    found = {}
+    for name, names in zip(data.teaching, _class_lists(data), strict=True):
+        # No background holds a class that only tags name, since no mask could then tell the two apart.
+        found[name] = label_classes(graph, names) & is_labelled
+        if inclusive := inclusive_labels(data, settings, name, graph):
+            found[name][NameIndex(names).require(inclusive)] = classes_below(graph, graph.classes, inclusive)
+    return found

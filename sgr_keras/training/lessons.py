@@ -1,8 +1,10 @@
 """What a run learns from: every set's labels, as ids in one table of sets of the model's classes."""
 
+import difflib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from sgr_keras.data import Sample
 from sgr_keras.data.identity import KnownPhotos
 from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.graph.names import NameIndex, counted, is_background
+from sgr_keras.graph.names import NameIndex, counted, is_background, name_key
 from sgr_keras.graph.placing import suggest_place
 from sgr_keras.lists import listed
 from sgr_keras.mirror import Mirror
@@ -21,6 +23,8 @@ from sgr_keras.training.prepared import Prepared
 from sgr_keras.training.settings import Settings
 
 _CLASSES_TOLD_ONE_BY_ONE = 100
+_MOST_WARNINGS = 5
+_MISSPELT = 0.85  # difflib's likeness: "boot" and "boots" have 0.89, "skirt" and "shirt" 0.8
 
 
 class Lessons:
@@ -29,7 +33,7 @@ class Lessons:
     Attributes:
         samples: the labelled training photos of every set, with their labels in those ids.
         counts: for each id, its pixels or images.
-        shown: for each class, how many photos label it and nothing broader, mirror images included.
+        shown: for each class, how many photos label it and nothing broader. `mirrored` adds mirror images.
         swaps: for each id, its mirror image. None where nothing may be mirrored.
         terms: for each labelled set, how to score the model in that set's own classes.
     """
@@ -50,15 +54,12 @@ class Lessons:
                 "Photos with only tags, or with no label, can teach a segmenter but no classifier."
             )
         self._amounts, self._photos = Counter[int](), Counter[int]()
-        for name, samples in chosen.items():
-            self._add(name, samples, label_members(data, settings, name, graph))
+        for name, members in label_members(data, settings, graph).items():
+            self._add(name, chosen[name], members)
         self.mirror = self._find_mirror()
         self.swaps = None if self.mirror.unpaired else self._mirrored_ids()
         self.shown = np.array([self._photos[i] for i in range(len(self.class_names))])
-        self.terms = {
-            name: Terms.between(summary.dataset.class_names, self.class_names, graph)
-            for name, summary in data.labelled.items()
-        }
+        self.terms = {name: self._terms(name) for name in data.labelled}
         originals = [sample for samples in chosen.values() for sample in samples]
         self.trained_on = KnownPhotos(data.keys[sample] for sample in (*originals, *self.unmasked))
 
@@ -91,6 +92,12 @@ class Lessons:
             self.samples.append(relabelled)
             self.size_of[relabelled] = self.size_of[sample]
 
+    def _terms(self, name: str) -> Terms:
+        try:
+            return Terms.between(self.data.labelled[name].dataset.class_names, self.class_names, self.graph)
+        except InputError as error:
+            raise InputError(f"Cannot score the test split of {name}. {error}") from None
+
     def _find_mirror(self) -> Mirror:
         """A set that gives its pairs settles its own classes. The others' pairs are found by name."""
         index, given, settled = NameIndex(self.class_names), [], set()
@@ -113,10 +120,7 @@ class Lessons:
     def sources(self) -> list[str]:
         """Lines that say what each class will be learned from."""
         count, unit = len(self.class_names), "mask" if self.data.task.label_rank else "photo"
-        coarse, tagged = np.zeros(count, int), self._tagged()
-        for label, members in enumerate(self.label_sets, count):
-            if not any(is_background(self.class_names[i]) for i in members):
-                coarse[members] += self._photos[label]
+        coarse, tagged = self._coarse(), self._tagged
         mirrored = self.mirrored(self.shown) - self.shown
         if not (self.label_sets or tagged.any() or mirrored.any()):
             return [f"Each class is learned from its own {unit}s: {_span(self.shown)} of them."]
@@ -138,6 +142,15 @@ class Lessons:
             alike[", ".join(f"{kind}s" for kind, amounts in kinds.items() if amounts[i])].append(name)
         return lines + [f"  {source or 'nothing'}: {listed(names)}" for source, names in alike.items()]
 
+    def _coarse(self) -> np.ndarray:
+        """For each class, the labels of groups that cover it: one for each photo that has one."""
+        coarse = np.zeros(len(self.class_names), int)
+        for label, members in enumerate(self.label_sets, len(coarse)):
+            if not any(is_background(self.class_names[i]) for i in members):
+                coarse[members] += self._photos[label]
+        return coarse
+
+    @cached_property
     def _tagged(self) -> np.ndarray:
         """For each class, the photos with a tag that covers it."""
         tags = tag_names(self.data)
@@ -150,26 +163,50 @@ class Lessons:
     @property
     def from_tags_alone(self) -> list[str]:
         """The classes that are tagged, and that no mask shows even in a mirror."""
-        is_new = (self._tagged() > 0) & (self.mirrored(self.shown) == 0)
+        is_new = (self._tagged > 0) & (self.mirrored(self.shown) == 0)
         return [
             name
             for name, new in zip(self.class_names, is_new, strict=True)
             if new and not is_background(name)
         ]
 
+    def misspelt(self) -> list[str]:
+        """A warning for each class that only tags name, if another's name is nearly the same."""
+        labels = {name_key(name) for s in self.data.teaching.values() for name in s.dataset.class_names}
+        uses = dict(zip(self.class_names, self._tagged.tolist(), strict=True))
+        warnings = []
+        only_tags = [name for name in self.from_tags_alone if name_key(name) not in labels]
+        for name in sorted(only_tags, key=uses.__getitem__)[:_CLASSES_TOLD_ONE_BY_ONE]:
+            likelier = [o for o in uses if name_key(o) in labels or uses[o] > uses[name]]
+            if alike := difflib.get_close_matches(name, likelier, 1, _MISSPELT):
+                warnings.append(f"The tag {name!r} becomes a class of its own. Did you mean {alike[0]!r}?")
+        return warnings
+
     def placeless(self) -> list[str]:
         """A warning for each class that has only tags, and no relative whose masks could guide it."""
-        ancestry = self.graph.ancestry()[self.graph.indices(self.class_names)]
-        kin = ancestry[self.mirrored(self.shown) > 0].any(axis=0)
+        names, graph, parents = self.from_tags_alone, self.graph, self.graph.parents
+        if not names:
+            return []
+        is_guide = (self.mirrored(self.shown) > 0) | (self._coarse() > 0)
+        guides = [
+            name for name in np.compress(is_guide, self.class_names).tolist() if not is_background(name)
+        ]
+        ancestry = graph.ancestry()
+        above = ancestry[graph.indices(guides)]
+        # A root over everything relates only the classes that are right below it.
+        kin = above.any(axis=0) & ~above.all(axis=0)
+        kin[graph.indices([*guides, *(parent for name in guides for parent in parents.get(name, ()))])] = True
+        lost = [name for name in names if not (ancestry[graph.index(name)] & kin).any()]
         warnings = []
-        for name in self.from_tags_alone:
-            if not (ancestry[self.class_names.index(name)] & kin).any():
-                place = suggest_place(name, self.graph)
-                hint = f"under {place!r}, perhaps" if place else "beside the class that it looks most like"
-                warnings.append(
-                    f"No mask shows {name!r}, and the hierarchy gives it no relative with masks, so it will "
-                    f"be learned poorly. Place it {hint}, in a graph given with --graph."
-                )
+        for name in lost[:_MOST_WARNINGS]:
+            place = suggest_place(name, graph)
+            hint = f"under {place!r}, perhaps" if place else "beside the class that it looks most like"
+            warnings.append(
+                f"No mask shows {name!r}, and the hierarchy gives it no relative with masks, so it will "
+                f"be learned poorly. Place it {hint}, in a graph given with --graph."
+            )
+        if lost[_MOST_WARNINGS:]:
+            warnings.append(f"The same holds for {listed(lost[_MOST_WARNINGS:])}.")
         return warnings
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from sgr_keras import tasks
-from sgr_keras.data import Dataset, Sample, open_dataset
+from sgr_keras.data import Dataset, Sample, Summary, open_dataset
 from sgr_keras.data.shelf import Shelf
 from sgr_keras.data.splits import prepare_splits, without_copies
 from sgr_keras.errors import InputError
@@ -18,24 +18,20 @@ from sgr_keras.preprocessing import Size
 
 Datasets = Dataset | PathLike | Sequence[Dataset | PathLike] | Mapping[str, Dataset | PathLike]
 FEATURE_MEMORY_BYTES = 512 * 2**20
+_WIDEST_WHITES = 5  # Dim 12-bit photos pass for 10-bit ones. Scales further apart are of another kind.
 
 
 class Prepared:
-    """Made by `prepare`. `sets` has each data set's summary by name, and `labelled` those with splits."""
+    """Made by `prepare`. Data sets' summaries by name: `sets` has all, `labelled` those with splits, and
+    `teaching` those of them that are more than a test split.
+    """
 
     def __init__(self, named: Mapping[str, Dataset], cache: PathLike | None = None) -> None:
-        summaries = []
-        for name, dataset in named.items():
-            try:
-                summaries.append(
-                    prepare_splits(dataset, need_validation=not {"test"}.issuperset(dataset.splits))
-                )
-            except InputError as error:
-                raise InputError(f"In {name}: {error}" if len(named) > 1 else str(error)) from None
-        self.sets = dict(zip(named, without_copies(summaries), strict=True))
+        self.sets = dict(zip(named, without_copies(_settled(named)), strict=True))
         self.labelled = {name: summary for name, summary in self.sets.items() if summary.splits}
         self._check()
-        self.summary = next(iter(self.labelled.values()))
+        self.teaching = {name: s for name, s in self.labelled.items() if not _is_only_tested(s.dataset)}
+        self.summary = next(iter(self.teaching.values()))
         self.dataset, self.task = self.summary.dataset, tasks.named(self.summary.dataset.task)
         self.cache, self.shelf = cache, Shelf(FEATURE_MEMORY_BYTES)
         self.size_of = {s: size for summary in self.sets.values() for s, size in summary.size_of.items()}
@@ -54,8 +50,13 @@ class Prepared:
         for name, summary in self.labelled.items():
             if "val" in summary.splits and not summary.splits["val"].class_counts.any():
                 raise InputError(f"Every pixel of the validation split of {name} is ignored.")
-        if len({summary.white for summary in self.sets.values()} - {None}) > 1:
-            raise InputError("The data sets' photos have different bit depths. Save them all at one depth.")
+
+    def about(self, name: str, sentence: str) -> str:
+        """The sentence, with the set that it is about if there are several."""
+        return f"In {name}: {sentence}" if len(self.sets) > 1 else sentence
+
+    def warnings(self) -> list[str]:
+        return [f"Warning: {self.about(name, w)}" for name, s in self.sets.items() for w in s.warnings]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -74,9 +75,9 @@ class Prepared:
     def training_samples(
         self, limit: int | None = None, seed: int = 0, validation: bool = False
     ) -> dict[str, Sequence[Sample]]:
-        """For each labelled set, at most `limit`: in all for masks, and of each class for class folders."""
+        """For each teaching set, at most `limit`: in all for masks, and of each class for class folders."""
         chosen = {}
-        for name, summary in self.labelled.items():
+        for name, summary in self.teaching.items():
             samples = summary.dataset.splits.get("train", ())
             if validation:
                 samples = [*samples, *summary.dataset.splits.get("val", ())]
@@ -94,6 +95,31 @@ class Prepared:
         """Of the photos that can be trained on."""
         labelled = [sample for samples in self.training_samples().values() for sample in samples]
         return [self.size_of[sample] for sample in (*labelled, *self.unmasked)]
+
+
+def _is_only_tested(dataset: Dataset) -> bool:
+    return {"test"}.issuperset(dataset.splits)
+
+
+def _settled(named: Mapping[str, Dataset]) -> list[Summary]:
+    """Each set's summary. A model has one scale for photos of more than 8 bits, so the sets share it."""
+
+    def settle(name: str, dataset: Dataset) -> Summary:
+        try:
+            return prepare_splits(dataset, need_validation=not _is_only_tested(dataset))
+        except InputError as error:
+            raise InputError(f"In {name}: {error}" if len(named) > 1 else str(error)) from None
+
+    summaries = {name: settle(name, dataset) for name, dataset in named.items()}
+    whites = {name: summary.white for name, summary in summaries.items() if summary.white}
+    white = max(whites.values(), default=0)
+    for name in (name for name in whites if whites[name] != white):
+        was_given = any(sample.white for sample in named[name].all_samples())
+        if was_given or white > _WIDEST_WHITES * whites[name]:
+            found = " and ".join(f"{value:,g} in {where}" for where, value in whites.items())
+            raise InputError(f"White is {found}, and a model has one scale. Save the photos at one depth.")
+        summaries[name] = settle(name, named[name].with_white(white))
+    return list(summaries.values())
 
 
 def _by_name(datasets: Datasets, format: str | None) -> dict[str, Dataset]:

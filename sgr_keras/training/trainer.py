@@ -8,18 +8,20 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from sgr_keras.data import Sample
 from sgr_keras.errors import InputError, did_you_mean
 from sgr_keras.files import PathLike
 from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.models import BACKBONES
 from sgr_keras.training import folder as files
-from sgr_keras.training.building import load_start
+from sgr_keras.training.building import check_teacher, load_start
 from sgr_keras.training.callbacks import check_callbacks
 from sgr_keras.training.folder import RunFolder
 from sgr_keras.training.framing import choose_framing
-from sgr_keras.training.joining import join, tag_names
+from sgr_keras.training.joining import inherited_graph, join
 from sgr_keras.training.lessons import Lessons
 from sgr_keras.training.logs import Log, score_column
+from sgr_keras.training.loop import Diverged, Interrupted
 from sgr_keras.training.prepared import Datasets, Prepared, prepare
 from sgr_keras.training.run import Result, Run
 from sgr_keras.training.settings import Settings
@@ -68,8 +70,10 @@ def train(
         run.open(until_the_end, overwrite)
         try:
             run.announce()
+            if run.unmasked and not run.resumes:
+                check_teacher(run.settings, run.lessons)  # Before `begin` clears an earlier run.
             run.begin()
-            return run.train(inferred_samples(run), callbacks)
+            return run.train(_taught(run), callbacks)
         except OSError as error:
             if folder is None:
                 raise
@@ -113,9 +117,9 @@ def plan_run(
 
     def choose_graph() -> bytes:
         known = graph
-        if graph is None and start is not None and _covers(start.graph, data):
-            known = start.graph
-            notes.append(f"No graph was given. Using the graph of {settings.init}.")
+        if graph is None and start is not None:
+            known, added = inherited_graph(data, start.graph, str(settings.init))
+            notes.extend(added)
         joined = join(data, settings, chosen, known)
         notes.extend(joined.notes)
         if known is None:
@@ -125,6 +129,8 @@ def plan_run(
     # The chief decides, since a default graph depends on what a machine has installed.
     model_graph = KnowledgeGraph.from_dict(json.loads(team.from_chief(choose_graph)))
     lessons = Lessons(data, settings, chosen, model_graph)
+    if graph is None:  # A given graph has refused any name that it lacks.
+        notes += [f"Warning: {warning}" for warning in lessons.misspelt()]
     preprocessing, note = choose_framing(data, settings)
     return Run(
         lessons,
@@ -149,6 +155,16 @@ def _refuse_inputs_inside(folder: RunFolder, settings: Settings) -> None:
             )
 
 
-def _covers(graph: KnowledgeGraph, data: Prepared) -> bool:
-    names = [name for summary in data.labelled.values() for name in summary.dataset.class_names]
-    return all(name in graph for name in (*names, *tag_names(data)))
+def _taught(run: Run) -> list[Sample]:
+    try:
+        return inferred_samples(run)
+    except KeyboardInterrupt:
+        kept = " Its work so far is kept, and the same command resumes the run." if run.folder else ""
+        raise Interrupted(
+            f"Stopped while the teacher was at work, so there is no new model yet.{kept}"
+        ) from None
+    except Diverged as error:
+        section = "frozen" if run.settings.teacher == "none" else "teaching"
+        raise Diverged(
+            f"In the teacher's training: {str(error).replace('`frozen.', f'`{section}.')}"
+        ) from None

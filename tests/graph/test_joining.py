@@ -61,9 +61,9 @@ def test_a_group_is_a_coarse_label_and_what_nothing_names_is_left_out():
 def test_a_set_with_a_group_and_a_member_gets_a_class_for_the_rest():
     sets = [["vehicle", "car", "road"], ["bus", "background"], ["vehicle", "scene"]]
     graph, _ = graph_for_labels(sets, graph=STREET)
-    assert graph.classes == ["vehicle (other)", "car", "road", "bus", "background"]
+    assert graph.classes == ["vehicle (other)", "car", "road", "bus", "background", "scene (other)"]
     assert meanings(graph, sets[0])["vehicle"] == ["vehicle (other)", "bus"]
-    assert meanings(graph, sets[1])["background"] == ["vehicle (other)", "car", "road", "background"]
+    assert meanings(graph, sets[1])["background"] == [name for name in graph.classes if name != "bus"]
     assert meanings(graph, sets[2])["vehicle"] == ["vehicle (other)", "car", "bus"]
 
 

@@ -53,10 +53,24 @@ def stopped_by_the_second_worker(strategy):
     return {"epochs": len(loop.progress.history), "weights": weights.tolist()}
 
 
+def taught(folder, name, strategy):
+    """Two teachers and their student, from tagged photos and two sets."""
+    with strategy.scope():
+        own = tiny.backbone()
+    phase = {"epochs": 1, "optimizer": "sgd", "learning_rate": 0.05}
+    recipe = tiny.settings(variant="none", teacher="none", frozen=phase, keep="last")
+    coarse = sgr.data.from_arrays(tiny.scenes(4, 2)[0], tiny.scenes(4, 2)[1] % 255 // 2, ["stuff", "car"])
+    data, out = [tiny.dataset(), coarse, tiny.tagged()], folder / f"taught-{name}"
+    result = tiny.train(data, recipe, out, graph=tiny.graph_with_van(), backbone=own, quiet=True)
+    weights = np.concatenate([weight.ravel() for weight in result.model.get_weights()])
+    return {"weights": weights.tolist(), "sets": result.metrics["sets"]}
+
+
 def run(folder, name, *devices):
     train_as_usual(folder, name, *devices)
     path, strategy = folder / f"{name}.json", sgr.training.default_strategy()
     found = json.loads(path.read_text())
+    found["taught"] = taught(folder, name, strategy)
     if name != "one":
         found["overflow"] = {way: overflow(strategy, way) for way in ("fit", "stepper")}
     if name.startswith("worker"):

@@ -37,6 +37,19 @@ def dataset(seed=0):
     return sgr.data.from_arrays(*scenes(12, seed), CLASSES, validation=scenes(5, 100))
 
 
+def graph_with_van():
+    return sgr.graph.from_hierarchy({"stuff": ["sky", "road"], "thing": ["car", "van"]})
+
+
+def tagged(count=6):
+    """In every other photo, what looks like a car is tagged as a van. The last photo has no tags."""
+    images, tags = scenes(count, seed=7)[0], []
+    for index, image in enumerate(images):
+        names = ["sky", "road", "car" if index % 2 else "van"]
+        tags.append([names[i] for i in np.unique(image.argmax(-1))])
+    return sgr.data.from_unmasked(images, [*tags[:-1], None])
+
+
 def backbone(dropout=0.0):
     keras.utils.set_random_seed(0)
     photo = keras.Input((None, None, 3))

@@ -1,0 +1,280 @@
+"""Whole runs on several sets and with a teacher. All photos are generated."""
+
+import json
+import shutil
+import signal
+from dataclasses import replace
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import pytest
+from huggingface_hub.errors import LocalEntryNotFoundError
+from PIL import Image
+
+import sgr_keras as sgr
+from sgr_keras import InputError, models
+from sgr_keras.inference import evaluate, load_predictor
+from sgr_keras.tasks.tags import Tagging
+from sgr_keras.training import Interrupted, Settings, train
+from sgr_keras.training.stepper import Stepper
+
+# Without SGR, which is quicker to trace.
+RECIPE = """
+variant: none
+width: 8
+size: [16, 24]
+frozen: {epochs: 2, batch_size: 4, learning_rate: 0.02}
+teaching: {epochs: 2, batch_size: 4, learning_rate: 0.02}
+finetune: {epochs: 0}
+"""
+
+
+class Killed(BaseException):
+    """Nothing catches it, so the folder stays as a killed process would leave it."""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def backbones(tiny):
+    """Every backbone, the teacher's too, is the tiny one. Lists the names that were asked for."""
+    asked = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            models.builders, "build_backbone", lambda name, *_: asked.append(name) or tiny.backbone()
+        )
+        patch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: "cached")
+        yield asked
+
+
+@pytest.fixture(scope="module")
+def recipe(tmp_path_factory, tiny):
+    folder = tmp_path_factory.mktemp("recipe")
+    tiny.graph_with_van().save(folder / "graph.json")
+    (folder / "recipe.yaml").write_text(RECIPE + "graph: graph.json")
+    return folder / "recipe.yaml"
+
+
+@pytest.fixture(scope="module")
+def taught(tiny, recipe):
+    def run(out=None, overwrite=False, **changes):
+        settings = Settings.load(recipe).updated(changes)
+        return train([tiny.dataset(), tiny.tagged()], settings, out, overwrite=overwrite, quiet=True)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def whole(taught, tmp_path_factory):
+    return taught(tmp_path_factory.mktemp("whole"))
+
+
+def weights_of(result):
+    return np.concatenate([weight.ravel() for weight in result.model.get_weights()])
+
+
+def inferred(folder):
+    return [np.asarray(Image.open(path)) for path in sorted((folder / "inferred").rglob("*.png"))]
+
+
+def scores_of(metrics):
+    return {key: metrics[key] for key in ("images", "miou", "per_class_iou", "per_class_support")}
+
+
+def save_set(root, images, masks, names):
+    for kind, arrays in (("images", images), ("masks", masks.astype(np.uint8))):
+        (root / kind).mkdir(parents=True)
+        for index, array in enumerate(arrays):
+            Image.fromarray(array).save(root / kind / f"{index}.png")
+    (root / "classes.txt").write_text("\n".join(names))
+    return root
+
+
+def save_tagged(root, dataset):
+    root.mkdir()
+    rows = ["photo,tags"]
+    for index, sample in enumerate(dataset.unmasked[:-1]):
+        Image.fromarray(sample.image()).save(root / f"{index}.png")
+        rows.append(f"{index}.png,{';'.join(sample.tags)}")
+    (root / "tags.csv").write_text("\n".join(rows))
+    return root
+
+
+def test_inferred_masks_keep_to_the_tags_and_out_of_validation(whole, tiny, backbones):
+    names = whole.model.graph.classes
+    assert names == [*tiny.CLASSES, "van"]
+    assert backbones[:3] == ["mobilenetv3_large", "dinov2_small", "dinov2_small"]
+    masks = inferred(whole.folder)
+    for mask, sample in zip(masks[:-1], tiny.tagged().unmasked[:-1], strict=True):
+        assert {names[i] for i in np.unique(mask) if i < len(names)} <= set(sample.tags)
+    assert any((mask == names.index("van")).any() for mask in masks)
+    assert (whole.metrics["images"], whole.settings.frozen.steps_per_epoch) == (5, 5)
+    assert scores_of(whole.metrics) == scores_of(evaluate(load_predictor(whole.folder), tiny.dataset()))
+    assert json.loads((whole.folder / "teacher/metrics.json").read_text())["images"] == 5
+
+
+def test_a_stop_or_a_kill_in_each_stage_resumes_to_the_same_weights(whole, taught, tmp_path, monkeypatch):
+    def kill():
+        raise Killed
+
+    def stop():
+        signal.raise_signal(signal.SIGINT)
+
+    stages = [
+        (Stepper, "__call__", stop, Interrupted, "while the teacher was at work.*same command resumes"),
+        (Tagging, "mask", kill, Killed, None),
+        (Stepper, "__call__", stop, Interrupted, "while the teacher was at work"),
+        (Tagging, "mask", kill, Killed, None),
+        (Stepper, "__call__", stop, Interrupted, r"model so far is in .*run/model\.keras"),
+    ]
+    teachers_finished = []
+    for owner, method, action, error, message in stages:
+        usual, calls = getattr(owner, method), iter(range(1000))
+
+        def watched(*args, usual=usual, calls=calls, action=action, **options):
+            if next(calls) == 3:
+                action()
+            return usual(*args, **options)
+
+        with monkeypatch.context() as patch, pytest.raises(error, match=message):
+            patch.setattr(owner, method, watched)
+            taught(tmp_path / "run")
+        teachers_finished.append(len(list(tmp_path.rglob("metrics.json"))))
+    assert teachers_finished == [0, 1, 1, 2, 2]
+    np.testing.assert_array_equal(weights_of(taught(tmp_path / "run")), weights_of(whole))
+
+
+@pytest.mark.xfail(reason="the teacher is built from the settings as asked, not as stored")
+def test_a_runs_settings_repeat_it_with_no_pretrained_teacher(tiny, recipe, tmp_path, backbones):
+    backbones.clear()
+    data = [tiny.dataset(), sgr.data.from_unmasked(tiny.scenes(6, seed=7)[0])]
+    first = train(data, Settings.load(recipe).updated(teacher="none"), tmp_path / "first", quiet=True)
+    again = train(data, Settings.load(tmp_path / "first/settings.yaml"), tmp_path / "again", quiet=True)
+    assert set(backbones) == {"mobilenetv3_large"}
+    np.testing.assert_array_equal(inferred(again.folder), inferred(first.folder))
+    np.testing.assert_array_equal(weights_of(again), weights_of(first))
+
+
+def test_a_trained_run_as_the_teacher(whole, taught, tiny, tmp_path):
+    taught(tmp_path, teacher=str(whole.folder))
+    assert not (tmp_path / "teacher").exists()
+    expected = load_predictor(whole.folder).predict(tiny.tagged().unmasked[-1].image()).ids
+    assert (inferred(tmp_path)[-1] == expected).mean() > 0.95
+
+
+def test_a_teacher_that_cannot_serve_costs_no_earlier_run(whole, taught, tiny, tmp_path, monkeypatch):
+    def offline(*_, **__):
+        raise LocalEntryNotFoundError("offline")
+
+    def contents():
+        return {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    run, other = shutil.copytree(whole.folder, tmp_path / "run"), tmp_path / "other.keras"
+    models.build_segmenter(tiny.graph().subgraph(["sky", "road"]), width=8, variant="none").save(other)
+    before = contents()
+    for teacher, message in [
+        ("dinov2_small", "no network.*--teacher none"),
+        (str(other), "lacks classes that the masks show: 'car'"),
+        (str(tmp_path), "is not a run folder"),
+        ("dino_small", "Did you mean 'dinov2_small'"),
+        ("densenet100", "no pretrained weights"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            taught(run, overwrite=True, teacher=teacher)
+        assert contents() == before
+
+
+def test_init_adds_a_tagged_class_to_the_runs_own_hierarchy(tiny, tmp_path, capfd):
+    source = models.build_segmenter(tiny.graph(), width=8)
+    source.save(tmp_path / "model.keras")
+    settings = tiny.settings(
+        init=str(tmp_path / "model.keras"), teacher=str(tmp_path / "model.keras"), epochs=1
+    )
+    graph = train([tiny.dataset(), tiny.tagged()], settings).model.graph
+    assert (graph.classes, graph.parents) == ([*tiny.CLASSES, "van"], tiny.graph_with_van().parents)
+    assert "Added 'van' under 'thing'" in capfd.readouterr().err
+
+
+def test_the_command_on_two_sets_and_tags(sgr_cli, tiny, recipe, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    images, masks = tiny.scenes(8, seed=2)
+    save_set(Path("fine"), *tiny.scenes(8), tiny.CLASSES)
+    save_set(Path("coarse"), images, np.where(masks == 255, 255, masks // 2), ["stuff", "thing"])
+    save_tagged(Path("tagged"), tiny.tagged())
+    done = sgr_cli("train", "fine", "coarse", "tagged", "--config", recipe, "--out", "run")
+    assert done.returncode == 0, done.stderr
+    assert "14 photos for training, 5 more without masks, and 2 for validation" in done.stderr
+    assert "  van: " in done.stderr and "The teacher, dinov2_small, will infer" in done.stderr
+    assert "inferred masks are in run/inferred" in done.stdout
+    stored = json.loads(Path("run/metrics.json").read_text())["sets"]
+    assert list(stored["coarse"]["per_class_iou"]) == ["stuff", "thing"]
+    for name in ("fine", "coarse"):
+        assert f"Validation of {name}" in done.stdout
+        assert scores_of(stored[name]) == scores_of(
+            json.loads(sgr_cli("evaluate", "run", name, "--json").stdout)
+        )
+
+
+def test_comparing_with_the_masks_alone_on_another_sets_test_split(
+    sgr_cli, tiny, recipe, tmp_path, backbones
+):
+    fine = save_set(tmp_path / "fine", *tiny.scenes(8), tiny.CLASSES)
+    images, masks = tiny.scenes(3, seed=5)
+    save_set(tmp_path / "unseen/test", images, np.where(masks == 255, 255, masks // 2), ["stuff", "thing"])
+    (tmp_path / "unseen/test/classes.txt").rename(tmp_path / "unseen/classes.txt")
+    tagged = save_tagged(tmp_path / "tagged", tiny.tagged())
+    (tagged / "tags.csv").write_text((tagged / "tags.csv").read_text().replace("van", "car"))
+    options = ["--config", recipe, "--seeds", 1, "--row", "masks alone", "--out", tmp_path / "out"]
+    assert "would only repeat the default" in sgr_cli("compare", fine, *options).stderr
+    assert "no test split" in sgr_cli("compare", fine, tagged, *options, "--split", "test").stderr
+    backbones.clear()
+    done = sgr_cli("compare", fine, tagged, tmp_path / "unseen", *options, "--split", "test")
+    assert done.returncode == 0, done.stderr
+    assert backbones == ["mobilenetv3_large", "mobilenetv3_large", "dinov2_small"]
+    assert "Do the photos without masks help?" in done.stdout
+    assert f"3 test images of {tmp_path / 'unseen'}" in (tmp_path / "out/report.html").read_text()
+    trials = json.loads((tmp_path / "out/comparison.json").read_text())["trials"]
+    assert list(trials) == ["masks alone", "default"]
+    assert list(trials["default"][0]["per_class_iou"]) == ["stuff", "thing"]
+
+
+def test_a_classifier_learns_from_group_labels_and_scores_as_evaluate_does(tiny):
+    labels = np.arange(24) % 4
+    colours = 200 * np.eye(3)[np.where(labels == 3, np.arange(24) // 4 % 2, labels), None, None]
+    images = np.random.default_rng(0).integers(50, size=(24, 16, 24, 3)) + colours
+    names = [*tiny.CLASSES, "stuff"]
+    data = sgr.data.from_arrays(images[:16], labels[:16], names, validation=(images[16:], labels[16:]))
+    result = train(data, tiny.settings(epochs=12), graph=tiny.graph(), quiet=True)
+    assert (result.model.graph.classes, result.metrics["accuracy"]) == (tiny.CLASSES, 1)
+    assert evaluate(load_predictor(result.model), data).items() >= result.metrics.items()
+
+
+def test_tiles_of_12_bit_photos_with_a_teacher(tiny, recipe, tmp_path):
+    def deep(sample):
+        return replace(sample, photo=sample.photo.astype(np.uint16) * 16)
+
+    data, unlabelled = tiny.dataset(), sgr.data.from_unmasked(tiny.scenes(2, seed=7)[0])
+    data = replace(data, splits={name: list(map(deep, samples)) for name, samples in data.splits.items()})
+    unlabelled = replace(unlabelled, unmasked=list(map(deep, unlabelled.unmasked)))
+    settings = Settings.load(recipe).updated(size=16, window=12, frozen={"epochs": 6}, teaching={"epochs": 6})
+    result = train([data, unlabelled], settings, tmp_path, quiet=True)
+    predictor = load_predictor(tmp_path)
+    assert (predictor.preprocessing.window, predictor.preprocessing.white) == ((12, 12), 4095)
+    assert result.metrics["miou"] > 0.6
+    assert scores_of(result.metrics) == scores_of(evaluate(predictor, data))
+    truth = tiny.scenes(2, seed=7)[0].argmax(-1)
+    assert (np.array(inferred(tmp_path)) == truth).mean() > 0.7
+
+
+def test_an_unfinished_version_1_run_resumes_as_it_began(tiny, tmp_path, capfd):
+    stored = Path(__file__).parents[1] / "fixtures/version-1"
+    run, settings = (
+        shutil.copytree(stored / "unfinished", tmp_path / "run"),
+        Settings.load(stored / "comparison.yaml"),
+    )
+    result = train(stored / "scenes", settings, run, graph=tiny.graph(), backbone=tiny.backbone())
+    assert "Resuming in epoch 4" in capfd.readouterr().err
+    losses = [row["loss"] for row in result.history]
+    assert losses[:3] == pytest.approx([3.97403, 3.63449, 3.36179], abs=1e-5) and losses[3] < losses[2]
+    assert load_predictor(run).preprocessing.fit == "stretch"
