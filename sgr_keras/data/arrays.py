@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sgr_keras.data.class_lists import Entry
-from sgr_keras.data.dataset import IGNORE, Dataset, Sample, check_class_count, class_sample
+from sgr_keras.data.dataset import Dataset, Sample, check_class_count, class_sample
 from sgr_keras.data.masks import ClassTable, Stored, whole_numbers
 from sgr_keras.errors import InputError
+from sgr_keras.preprocessing import IGNORE
 
 _MAX_STREAM_BYTES = 4 * 2**30
 _NEARLY_BLACK = 4  # Floats that were meant to end at 1 can overshoot it.

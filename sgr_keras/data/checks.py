@@ -32,7 +32,7 @@ def check_dataset(dataset: Dataset) -> Summary:
     copies, warnings = check_copies(dataset, readings)
     summary = summarize(dataset, readings)
     summary.warnings += warnings
-    summary.warnings += left_out_notes(copies, "val or test")
+    summary.notes += left_out_notes(copies, "val or test")
     return summary
 
 

@@ -10,12 +10,11 @@ import numpy as np
 from sgr_keras.data.depth import to_rgb
 from sgr_keras.data.holdout import hold_out
 from sgr_keras.data.identity import photo_key
-from sgr_keras.data.images import Readable, Size, StoredPhoto, stored_photo
+from sgr_keras.data.images import Readable, StoredPhoto, stored_photo
 from sgr_keras.data.readings import read_samples
 from sgr_keras.errors import InputError
-from sgr_keras.lists import listed
+from sgr_keras.preprocessing import Size
 
-IGNORE = -1
 MAX_CLASSES = 5_000  # each needs a node, and this is the graphs' limit
 SPLITS = ("train", "val", "test")
 # Not a run's seed: runs that differ in seed must be scored on the same photos.
@@ -152,8 +151,3 @@ def check_class_count(count: int) -> None:
 
 def class_sample(name: str, photo: Readable | np.ndarray, class_id: int) -> Sample:
     return Sample(name, photo, lambda: np.array(class_id, np.int32), (class_id,))
-
-
-def some(names: Iterable[object], limit: int = 5) -> str:
-    """The first few of `names`, for a message."""
-    return listed(names, limit, quoted=False)

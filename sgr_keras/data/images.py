@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 from sgr_keras.data.depth import to_rgb
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
+from sgr_keras.preprocessing import Size
 
 MAX_PIXELS = 150_000_000
 # HEIC is listed so that such photos are reported as unreadable and not passed over.
@@ -23,7 +24,6 @@ PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm", ".avif"}
     | {".heic", ".heif"}
 )
-Size = tuple[int, int]
 _16_BIT_COLOUR = re.compile("RGB[AX]?;16[BLN]")
 _OPPOSITE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 _TIFF_ALPHA_KINDS = (1, 2)
@@ -151,22 +151,3 @@ def _has_extra_band(picture: Image.Image) -> bool:
     kinds = np.atleast_1d(tags.get(ExifTags.Base.ExtraSamples, ()))
     alphas = np.isin(kinds, _TIFF_ALPHA_KINDS).sum()
     return bool(tags.get(ExifTags.Base.SamplesPerPixel, 1) - alphas > 3)
-
-
-def resize_image(image: np.ndarray, size: Size) -> np.ndarray:
-    """Bilinear, with antialiasing when shrinking. `size` is (height, width)."""
-    if image.shape[:2] == tuple(size):
-        return image
-    return np.asarray(Image.fromarray(image).resize((size[1], size[0]), Image.Resampling.BILINEAR))
-
-
-def nearest(start: float, stop: float, count: int) -> np.ndarray:
-    """The source pixels under the centres of `count` pixels that span `start` to `stop`."""
-    return (start + (np.arange(count) + 0.5) * (stop - start) / count).astype(np.intp)
-
-
-def resize_mask(mask: np.ndarray, size: Size) -> np.ndarray:
-    """Nearest neighbour, so that no new id appears. `size` is (height, width)."""
-    if mask.shape[:2] == tuple(size):
-        return mask
-    return mask.take(nearest(0, mask.shape[0], size[0]), 0).take(nearest(0, mask.shape[1], size[1]), 1)

@@ -11,11 +11,12 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from sgr_keras.data.class_lists import MAX_VALUE, Entry, colour_text, is_void
-from sgr_keras.data.dataset import IGNORE, Sample
+from sgr_keras.data.dataset import Sample
 from sgr_keras.data.description import Channel
 from sgr_keras.data.images import MAX_PIXELS, Readable, opened
 from sgr_keras.errors import InputError
 from sgr_keras.lists import listed
+from sgr_keras.preprocessing import IGNORE
 
 _UNKNOWN = -2
 _CHANNELS = ("red", "green", "blue", "alpha")

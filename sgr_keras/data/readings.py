@@ -12,10 +12,10 @@ import numpy as np
 
 from sgr_keras.data.depth import Depth, measure_depth
 from sgr_keras.data.identity import photo_key
-from sgr_keras.data.images import Size
 from sgr_keras.data.likeness import thumbnail
 from sgr_keras.data.problems import Problem
 from sgr_keras.errors import InputError
+from sgr_keras.preprocessing import Size
 
 if TYPE_CHECKING:
     from sgr_keras.data.dataset import Sample

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from sgr_keras.data.dataset import Dataset, Sample
-from sgr_keras.data.images import Size
 from sgr_keras.data.problems import raise_problems
 from sgr_keras.data.readings import Reading
+from sgr_keras.preprocessing import Size
 
 
 @dataclass

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageDraw
 
-from sgr_keras.data import IGNORE, Sample, Summary, resize_image, resize_mask
+from sgr_keras.data import IGNORE, Sample, Summary
 from sgr_keras.data.images import opened
 from sgr_keras.data.own_output import SHEET_STAMP
 from sgr_keras.errors import InputError
 from sgr_keras.files import atomic_path
+from sgr_keras.preprocessing import resize_image, resize_mask
 from sgr_keras.reports.overlay import blend, legend_font, with_legend
 from sgr_keras.reports.text import printable
 

@@ -3,7 +3,8 @@ import pytest
 from PIL import Image
 
 from sgr_keras import InputError
-from sgr_keras.data import images, read_image, resize_image, resize_mask
+from sgr_keras.data import images, read_image
+from sgr_keras.preprocessing import resize_image, resize_mask
 
 ORANGE = Image.new("RGB", (16, 12), (200, 100, 50))
 

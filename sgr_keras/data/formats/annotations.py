@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from sgr_keras.data.images import MAX_PIXELS, Size
+from sgr_keras.data.images import MAX_PIXELS
 from sgr_keras.errors import InputError
 from sgr_keras.files import read_text
+from sgr_keras.preprocessing import Size
 
 MAX_JSON_BYTES = 2 * 10**9
 

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from sgr_keras.data.class_lists import is_background, tidy_name
-from sgr_keras.data.dataset import IGNORE, Sample, check_class_count
+from sgr_keras.data.dataset import Sample, check_class_count
 from sgr_keras.data.description import VOID, Description
 from sgr_keras.data.formats.annotations import checked_points, checked_size, expecting, read_json
-from sgr_keras.data.images import Size
 from sgr_keras.data.listing import File, Files, Listing, split_in_name
 from sgr_keras.data.reading import Findings, Format, Item, Reading
 from sgr_keras.data.selecting import Selection
 from sgr_keras.data.split_rules import file_splits, folder_splits, list_splits, with_splits, without_trainval
 from sgr_keras.errors import InputError
 from sgr_keras.lists import listed
+from sgr_keras.preprocessing import IGNORE, Size
 
 Region = tuple[bool, str, Any]  # whether it is stuff, its class, and its segmentation
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "image_info_")

@@ -14,10 +14,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from sgr_keras.data.class_lists import is_background, is_void, tidy_name
-from sgr_keras.data.dataset import IGNORE, Sample
+from sgr_keras.data.dataset import Sample
 from sgr_keras.data.description import Description, line
 from sgr_keras.data.formats.annotations import checked_points, checked_size, expecting, read_json
-from sgr_keras.data.images import Readable, Size, decode_photo
+from sgr_keras.data.images import Readable, decode_photo
 from sgr_keras.data.listing import File, Files, Listing
 from sgr_keras.data.masks import read_stored
 from sgr_keras.data.numbering import as_classes, class_lists, described_entries, the_one_list
@@ -26,6 +26,7 @@ from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.data.split_rules import usual_splits
 from sgr_keras.errors import InputError, did_you_mean
 from sgr_keras.lists import listed
+from sgr_keras.preprocessing import IGNORE, Size
 
 _FEWEST_POINTS = {"polygon": 3, "rectangle": 2, "circle": 2}
 # The sizes, in pixels, at which LabelMe's own export draws shapes that have no area.

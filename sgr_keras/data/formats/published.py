@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from sgr_keras.data.class_lists import Entry
-from sgr_keras.data.dataset import IGNORE
 from sgr_keras.data.description import VOID, Description, line
 from sgr_keras.data.formats import mask_folders
 from sgr_keras.data.listing import File, Files, Listing, words
@@ -13,6 +12,7 @@ from sgr_keras.data.numbering import as_classes, class_lists, class_table, with_
 from sgr_keras.data.reading import Findings, Format, Reading
 from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.errors import InputError
+from sgr_keras.preprocessing import IGNORE
 
 # The label ids of the 19 classes that Cityscapes scores, in the order of their training ids.
 CITYSCAPES_IDS = (7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from sgr_keras.data.class_lists import read_class_list, tidy_name
-from sgr_keras.data.dataset import IGNORE, Sample
+from sgr_keras.data.dataset import Sample
 from sgr_keras.data.description import Description, line, read_yaml
 from sgr_keras.data.formats.annotations import expecting
 from sgr_keras.data.formats.coco import paint, with_background
@@ -25,6 +25,7 @@ from sgr_keras.data.split_rules import Splits, usual_splits
 from sgr_keras.errors import InputError
 from sgr_keras.files import read_text
 from sgr_keras.lists import listed
+from sgr_keras.preprocessing import IGNORE
 
 _POLYGON = re.compile(rb"^\W*\d+(\.0*)?([ \t]+[\d.eE+-]+){6}", re.MULTILINE)
 _FILES_TO_TRY = 50
