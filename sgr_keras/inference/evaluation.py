@@ -1,9 +1,10 @@
-"""Scores a model on one split of a data set, leaving out the photos that it trained on."""
+"""Scores a model on one split of a data set, leaving out drafted labels and the photos that it trained on."""
 
 import hashlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,16 @@ from sgr_keras.data import Dataset, Sample
 from sgr_keras.data.identity import KnownPhotos
 from sgr_keras.data.problems import raise_problems
 from sgr_keras.errors import InputError, check_choice
-from sgr_keras.graph.names import NameIndex, counted
+from sgr_keras.graph.names import counted
+from sgr_keras.inference.marking import Answered, Marking
 from sgr_keras.inference.predictor import Predictor
+from sgr_keras.inference.regions import photo_score
+from sgr_keras.inference.suspects import Suspect, find_suspects
+from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.parallel import in_parallel
-from sgr_keras.preprocessing.scores import regrouped
-from sgr_keras.tasks.labels import Terms
 from sgr_keras.tasks.scorer import Scorer
+
+Progress = Callable[[int, int], None]
 
 
 class Chosen(NamedTuple):
@@ -27,11 +32,37 @@ class Chosen(NamedTuple):
     is_held_out: bool  # The data has no such split, so it was made as training makes it.
 
 
+class ScoredPhoto(NamedTuple):
+    sample: Sample
+    score: float | None
+    regions: np.ndarray
+    suspect: Suspect
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`figures` are those of `evaluate`. The rest is what a report is made from."""
+
+    figures: dict[str, Any]
+    confusion: ConfusionMatrix
+    photos: Sequence[ScoredPhoto]
+    predictor: Predictor
+    label_names: Sequence[str]
+
+    def answers(self, photos: Iterable[ScoredPhoto]) -> Iterator[Answered]:
+        """Runs the model on these photos again, since no answer is kept."""
+        read = in_parallel(_read, (photo.sample for photo in photos))
+        return Marking(self.predictor, self.label_names).mark((photo, label) for _, photo, label in read)
+
+
 def evaluate(
     predictor: Predictor,
     dataset: Dataset,
     split: str | None = None,
-    on_progress: Callable[[int, int], None] | None = None,
+    on_progress: Progress | None = None,
+    *,
+    score_drafts: bool = False,
+    by_photo: bool = False,
 ) -> dict[str, Any]:
     """Scores a model in the data's own classes, with each mask compared at its own size.
 
@@ -40,31 +71,81 @@ def evaluate(
         dataset: from `sgr.data`.
         split: by default "val". Photos that the model trained on are left out, unless this is "train".
         on_progress: is told how many photos are done, and how many there are.
+        score_drafts: also score against labels that a model drafted and nobody has edited.
+        by_photo: add "photos", with each photo's score and how suspect its label is.
 
     Returns:
-        The figures of `Scorer.result`, the "split", how many photos were "left_out", and "notes" to show.
+        The figures of `Scorer.result`, the "split", how many trained-on photos were "left_out", the
+        numbers of "drafts_left_out" and "drafts_scored", and "notes" to show.
     """
+    return examine(
+        predictor, dataset, split, on_progress, score_drafts=score_drafts, by_photo=by_photo
+    ).figures
+
+
+def examine(
+    predictor: Predictor,
+    dataset: Dataset,
+    split: str | None = None,
+    on_progress: Progress | None = None,
+    *,
+    score_drafts: bool = False,
+    by_photo: bool = True,
+) -> Evaluation:
+    """Does what `evaluate` does, with the same arguments, and keeps what `write_report` needs as well."""
     if dataset.task != predictor.task.name:
         raise InputError(f"The model is for {predictor.task.name}, but the data is for {dataset.task}.")
     known = KnownPhotos.from_text(predictor.description.trained_on)
     chosen = choose_split(dataset.with_white(predictor.preprocessing.white), split, has_record=bool(known))
-    left_out = []
+    candidates = [sample for sample in chosen.samples if score_drafts or not sample.drafted]
+    scored: list[Sample] = []
 
     def unseen() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for done, (key, photo, label) in enumerate(in_parallel(_read, chosen.samples), 1):
-            if key in known and split != "train":
-                left_out.append(key)
-            else:
+        for done, (key, photo, label) in enumerate(in_parallel(_read, candidates), 1):
+            if split == "train" or key not in known:
+                scored.append(candidates[done - 1])
                 yield photo, label
             if on_progress:
-                on_progress(done, len(chosen.samples))
+                on_progress(done, len(candidates))
 
-    scorer = score(predictor, unseen(), dataset.class_names)
-    if len(left_out) == len(chosen.samples):
-        raise InputError(
+    marking = Marking(predictor, dataset.class_names)
+    regions = [found.regions for found in marking.mark(unseen(), by_photo) if found.regions is not None]
+    counts = {
+        "left_out": len(candidates) - len(scored),
+        "drafts_left_out": len(chosen.samples) - len(candidates),
+        "drafts_scored": sum(sample.drafted for sample in scored),
+    }
+    if not scored:
+        raise InputError(_why_none_is_left(chosen, counts["left_out"], counts["drafts_left_out"]))
+    notes = _notes(chosen, **counts)
+    if not known and split != "train":
+        notes.append("The model does not record which photos it trained on, so none could be left out.")
+    figures = {"split": chosen.split, **marking.scorer.result(), **counts, "notes": notes}
+    confusion, photos = marking.scorer.confusion, []
+    if by_photo:
+        suspects = find_suspects(regions, len(confusion.class_names))
+        photos = list(map(ScoredPhoto, scored, map(photo_score, regions), regions, suspects))
+        figures["photos"] = [_photo_figures(photo, confusion.class_names) for photo in photos]
+    return Evaluation(figures, confusion, photos, predictor, dataset.class_names)
+
+
+def _why_none_is_left(chosen: Chosen, trained_on: int, drafts: int) -> str:
+    if not drafts:
+        return (
             f"The model trained on every photo of the {chosen.split} split, which would flatter it. "
             "Score other photos, or ask for training photos with --split train."
         )
+    photos = "the photos that `sgr train` holds out" if chosen.is_held_out else f"the {chosen.split} split"
+    return (
+        f"Nothing is left to score in {photos}: {counted(drafts, 'photo has', 'photos have')} only a "
+        "model's draft for a label"
+        + (f", and the model trained on the other {trained_on:,}" if trained_on else "")
+        + ". Correct some drafts, or measure how far the model agrees with them with --score-drafts."
+        + (" --split train takes all of the photos." if chosen.is_held_out else "")
+    )
+
+
+def _notes(chosen: Chosen, left_out: int, drafts_left_out: int, drafts_scored: int) -> list[str]:
     notes = []
     if chosen.is_held_out:
         notes.append(
@@ -72,10 +153,30 @@ def evaluate(
             "holds out. For a model that never saw this data, --split train scores them all."
         )
     if left_out:
-        notes.append(f"Left out {counted(len(left_out), 'photo')} that the model trained on.")
-    if not known and split != "train":
-        notes.append("The model does not record which photos it trained on, so none could be left out.")
-    return {"split": chosen.split, **scorer.result(), "left_out": len(left_out), "notes": notes}
+        notes.append(f"Left out {counted(left_out, 'photo')} that the model trained on.")
+    if drafts_left_out:
+        notes.append(
+            f"Left out {counted(drafts_left_out, 'photo')} whose label is a model's draft that nobody has "
+            "edited. --score-drafts includes drafts."
+        )
+    if drafts_scored:
+        notes.append(
+            f"Scored {counted(drafts_scored, 'photo')} against a model's unedited draft, "
+            "which measures agreement and not accuracy."
+        )
+    return notes
+
+
+def _photo_figures(photo: ScoredPhoto, names: Sequence[str]) -> dict[str, Any]:
+    return {
+        "name": photo.sample.name,
+        "score": None if photo.score is None else round(photo.score, 6),
+        "suspicion": round(photo.suspect.suspicion, 6),
+        "doubted": [
+            {"label": names[region["label"]], "looks_like": names[region["guesses"][0]]}
+            for region in photo.suspect.doubted
+        ],
+    }
 
 
 def choose_split(dataset: Dataset, split: str | None, has_record: bool = True) -> Chosen:
@@ -115,29 +216,9 @@ def score(
     predictor: Predictor, photos: Iterable[tuple[np.ndarray, np.ndarray]], label_names: Sequence[str]
 ) -> Scorer:
     """Scores pairs of a photo and its label, whose ids count `label_names`."""
-    if predictor.min_confidence is not None:
-        raise InputError(
-            "Answers that back off cannot be scored. Leave out `min_confidence`, or use `level`."
-        )
-    # With a level, the data may be labelled with the model's classes or with that level's concepts.
-    places = map(NameIndex(predictor.class_names).find, label_names)
-    names = [
-        name if place is None else predictor.concepts[place]
-        for name, place in zip(label_names, places, strict=True)
-    ]
-    terms = Terms.between(names, predictor.names, predictor.graph)
-    scorer = Scorer(predictor.task.name, terms.names, predictor.graph)
-    labels: deque[np.ndarray] = deque()
-
-    def without_labels() -> Iterator[np.ndarray]:
-        for photo, label in photos:
-            labels.append(label)
-            yield photo
-
-    for tiles, maps in predictor.photo_maps(without_labels()):
-        own = (regrouped(scores, terms.of_class) for scores in maps)
-        scorer.update_tiles(tiles, own, np.asarray(terms.of_label[labels.popleft()]))
-    return scorer
+    marking = Marking(predictor, label_names)
+    deque(marking.mark(photos), maxlen=0)
+    return marking.scorer
 
 
 def _read(sample: Sample) -> tuple[bytes, np.ndarray, np.ndarray]:
@@ -148,7 +229,3 @@ def _read(sample: Sample) -> tuple[bytes, np.ndarray, np.ndarray]:
             "`sgr inspect` lists every problem."
         )
     return key, photo, label
-
-
-def class_ids(data_names: Sequence[str], model_names: Sequence[str]) -> np.ndarray:
-    return np.array([*NameIndex(model_names).require(data_names), -1], np.int32)

@@ -11,13 +11,13 @@ from sgr_keras.console import out
 from sgr_keras.reports.text import printable
 
 
-def _percent(share: float | None, otherwise: str = "–") -> str:
+def percent(share: float | None, otherwise: str = "–") -> str:
     return otherwise if share is None else f"{100 * share:.1f}"
 
 
 def summary(result: Mapping[str, Any]) -> str:
     totals = tasks.named(result["task"]).totals
-    line = ", ".join(f"{figure.label} {_percent(result[figure.key])}%" for figure in totals)
+    line = ", ".join(f"{figure.label} {percent(result[figure.key])}%" for figure in totals)
     line += f" on {result['images']:,} image{'' if result['images'] == 1 else 's'}."
     if result["mistake_distance"] is not None:
         line += f" Mistakes land {result['mistake_distance']:.2f} is-a links from the right class."
@@ -32,7 +32,7 @@ def class_table(result: Mapping[str, Any]) -> Table:
     for name, support in result["per_class_support"].items():
         first, *others = (result[figure.key][name] for figure in task.by_class)
         table.add_row(
-            Text(printable(name, 48)), _percent(first, "absent"), *map(_percent, others), f"{support:,}"
+            Text(printable(name, 48)), percent(first, "absent"), *map(percent, others), f"{support:,}"
         )
     return table
 
