@@ -174,7 +174,9 @@ def test_the_page_shows_the_label_the_prediction_and_their_difference(colour_mod
     assert f"{name} score 67% Photo Label Prediction Difference bus taken for car 33.3%" in page.section(
         "worst"
     )
-    assert re.search(f"{re.escape(name)} suspicion .* Labelled bus .* looks like car", page.section("suspects"))
+    assert re.search(
+        f"{re.escape(name)} suspicion .* Labelled bus .* looks like car", page.section("suspects")
+    )
     assert "vehicle 2 classes, 100% of mistakes inside 45.0 bus 0.0" in page.section("classes")
     assert "the label is car right 90.0% bus 10.0%" in page.section("classes")
     label, prediction, difference = map(decoded, page.values("src")[:3])
