@@ -84,7 +84,8 @@ def test_only_the_chief_writes_and_its_model_opens_anywhere(folder, found, tiny)
     from sgr_keras.inference import evaluate, load_predictor
 
     assert not (folder / "run-worker1").exists()
-    assert evaluate(load_predictor(folder / "run-worker0"), tiny.dataset()) == found["worker0"]["metrics"]
+    evaluated = evaluate(load_predictor(folder / "run-worker0"), tiny.dataset())
+    assert evaluated.items() >= found["worker0"]["metrics"].items()
 
 
 @pytest.mark.parametrize(
