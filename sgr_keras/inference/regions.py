@@ -21,10 +21,15 @@ REGION = np.dtype(
         ("probability", np.float32),  # the mean, over the region, that the model gives the label
         ("guesses", np.int16, _GUESSES),  # the classes with the highest such means, the highest first
         ("confidences", np.float32, _GUESSES),  # their means
+        (
+            "is_part",
+            np.bool_,
+        ),  # Only the part of a region that the label may have overlooked. It has no score.
     ]
 )
 _MOST_POINTS = 1 << 13  # at which the probabilities of one tile are read
 _MOST_PROBABILITIES = 1 << 22
+_SMALLEST_PART = 0.001  # as a share of a tile
 _PIXELS_AT_ONCE = 1 << 20
 
 
@@ -35,6 +40,7 @@ class RegionMeter:
         self._task, self._n_classes = task, n_classes
         self._label = label.reshape(task.map_size(label.shape))
         self._sums: dict[int, np.ndarray] = {}  # by label: each class's probability, summed over the area
+        self._part_sums: dict[tuple[int, int], np.ndarray] = {}  # likewise, by label and wrong answer
 
     def watch(self, tiles: Sequence[Tile], maps: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """Yields `maps` unchanged."""
@@ -53,13 +59,20 @@ class RegionMeter:
         area = math.prod(size) / labels.size
         for label in np.unique(labels[labels != IGNORE]).tolist():
             self._sums[label] = self._sums.get(label, 0) + area * probabilities[labels == label].sum(0)
+        guesses = probabilities.argmax(-1)
+        wrong = (labels != IGNORE) & (labels != guesses)
+        pairs, probabilities = (labels * self._n_classes + guesses)[wrong], probabilities[wrong]
+        kinds, counts = np.unique(pairs, return_counts=True)
+        for pair in kinds[counts >= _SMALLEST_PART * labels.size].tolist():
+            key = divmod(pair, self._n_classes)
+            self._part_sums[key] = self._part_sums.get(key, 0) + area * probabilities[pairs == pair].sum(0)
 
     def _grid(self, size: Size) -> Size:
         points = min(_MOST_POINTS, _MOST_PROBABILITIES / self._n_classes)
         return scaled(size, min(1, math.sqrt(points / math.prod(size))))
 
     def regions(self, answer: np.ndarray) -> np.ndarray:
-        """A REGION for each class of the label or of the answer. Ignored pixels count for neither."""
+        """A REGION for each class of the label or the answer, then the parts. Ignored pixels never count."""
         labelled, answered, right = _counts(self._label.ravel(), answer.ravel(), self._n_classes)
         classes, total = np.flatnonzero(labelled + answered), max(1, labelled.sum())
         either = (labelled + answered - right)[classes]
@@ -68,17 +81,34 @@ class RegionMeter:
         regions["share"], regions["wrong"] = labelled[classes] / total, (either - right[classes]) / total
         for region, label in zip(regions, classes.tolist(), strict=True):
             if label in self._sums:  # A speck can lie between the points, and then the model has no guess.
-                means = self._sums[label] / self._sums[label].sum()
-                best = np.argsort(-means, kind="stable")[:_GUESSES]
-                region["probability"] = means[label]
-                region["guesses"][: len(best)], region["confidences"][: len(best)] = best, means[best]
+                _fill(region, self._sums[label])
         regions["score"] = self._task.region_scores(right[classes] / either, regions["probability"])
-        return regions
+        return np.concatenate([regions, self._parts(labelled)])
+
+    def _parts(self, labelled: np.ndarray) -> np.ndarray:
+        """Where a region that is right on the whole holds a class that the label has nowhere."""
+        found = [
+            (label, sums)
+            for (label, guess), sums in self._part_sums.items()
+            if not labelled[guess] and self._sums[label].argmax() == label
+        ]
+        parts = np.zeros(len(found), REGION)
+        for part, (label, sums) in zip(parts, found, strict=True):
+            part["label"], part["share"], part["is_part"] = label, sums.sum() / labelled.sum(), True
+            _fill(part, sums)
+        return parts
+
+
+def _fill(region: np.void, sums: np.ndarray) -> None:
+    means = sums / sums.sum()
+    best = np.argsort(-means, kind="stable")[:_GUESSES]
+    region["probability"] = means[region["label"]]
+    region["guesses"][: len(best)], region["confidences"][: len(best)] = best, means[best]
 
 
 def photo_score(regions: np.ndarray) -> float | None:
     """The mean score of the label's classes, or None if the whole label is ignored."""
-    scores = regions["score"][regions["share"] > 0]
+    scores = regions["score"][(regions["share"] > 0) & ~regions["is_part"]]
     return float(scores.mean()) if len(scores) else None
 
 

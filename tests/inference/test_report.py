@@ -79,6 +79,11 @@ def test_regions_match_plain_numpy_whole_or_in_tiles(seed, height, width, window
     meter = RegionMeter(tasks.named("segmentation"), label, 5)
     list(meter.watch(tiles, [logits[tile.window] for tile in tiles]))
     regions, counted = meter.regions(answer), label >= 0
+    parts, regions = regions[regions["is_part"]], regions[~regions["is_part"]]
+    for part in parts:
+        inside = (label == part["label"]) & (answer == part["guesses"][0])
+        assert part["guesses"][0] not in label
+        assert part["share"] <= inside.sum() / counted.sum() + 1e-6
     assert regions["label"].tolist() == sorted({*label[counted], *answer[counted]})
     for region in regions:
         labelled, answered = label == region["label"], (answer == region["label"]) & counted
@@ -106,6 +111,17 @@ def test_each_photo_has_a_score_and_the_wrong_label_is_the_suspect(colour_model,
     assert [photo["score"] for photo in photos] == pytest.approx([1] * 9 + [2 / 3, 1], abs=1e-5)
     assert [photo["suspicion"] for photo in photos] == pytest.approx([0] * 9 + [0.94, 0], abs=0.02)
     assert [photo["doubted"] for photo in photos[8:10]] == [[], [{"label": "bus", "looks_like": "car"}]]
+
+
+def test_an_object_that_the_mask_overlooks_is_suspect(colour_model):
+    model, shown = colour_model(), stripes(3, 3, 3, 3, 3, 0)
+    dataset = from_arrays([model.colours[shown]] * 6, [shown] * 5 + [stripes(3)], CLASSES)
+    evaluation = examine(load_predictor(model), dataset, "train")
+    right, overlooked = evaluation.figures["photos"][4:]
+    assert (right["suspicion"], overlooked["doubted"]) == (0, [{"label": "sky", "looks_like": "car"}])
+    assert overlooked["score"] == pytest.approx(5 / 6)
+    assert evaluation.photos[5].suspect.doubted["share"] == pytest.approx([1 / 6])
+    assert overlooked["suspicion"] > 0.5
 
 
 def test_a_photo_whose_label_is_all_ignored_has_no_score(colour_model, tmp_path):
@@ -171,8 +187,9 @@ def test_the_page_shows_the_label_the_prediction_and_their_difference(colour_mod
     model = colour_model()
     dataset = scenes(model)
     page, name = report(load_predictor(model), dataset, tmp_path), dataset.splits["train"][9].name
-    assert f"{name} score 67% Photo Label Prediction Difference bus taken for car 33.3%" in page.section(
-        "worst"
+    assert (
+        f"{name} score 67% Larger Photo Label Prediction Difference bus taken for car 33.3%"
+        in page.section("worst")
     )
     assert re.search(
         f"{re.escape(name)} suspicion .* Labelled bus .* looks like car", page.section("suspects")
@@ -194,7 +211,7 @@ def test_a_classifiers_photo_is_scored_by_the_probability_of_its_label(colour_mo
     assert [photos[0]["score"], photos[4]["score"]] == pytest.approx(chances[[0, 2]], abs=1e-5)
     assert [photo["suspicion"] > 0.9 for photo in photos] == [False] * 4 + [True]
     page = report(load_predictor(model), dataset, tmp_path)
-    assert page.section("worst").endswith("score 0% tree taken for car")
+    assert page.section("worst").endswith("score 0% Larger tree taken for car")
     assert page.values("src") == []
 
 

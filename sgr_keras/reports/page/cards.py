@@ -51,12 +51,12 @@ def choose_cards(photos: Sequence[ScoredPhoto]) -> Cards:
         if photo.suspect.suspicion >= LEAST_SUSPICION and len(photo.suspect.doubted)
     ]
     suspects = heapq.nlargest(SUSPECTS, doubted, key=lambda place: photos[place].suspect.suspicion)
-    heaps: dict[int, list[tuple[float, float, int]]] = defaultdict(list)
+    heaps: dict[int, list[tuple[float, float, float, int]]] = defaultdict(list)
     for place in mistaken:
-        for label, wrong, score in photos[place].regions[["label", "wrong", "score"]].tolist():
+        for label, wrong, area, score in photos[place].regions[["label", "wrong", "share", "score"]].tolist():
             if wrong:
                 push = heapq.heappush if len(heaps[label]) < FOR_EACH_CLASS else heapq.heappushpop
-                push(heaps[label], (wrong, -score, place))
+                push(heaps[label], (wrong, area, -score, place))
     return Cards(
         [Card(place) for place in worst],
         [Card(place, is_suspect=True) for place in suspects],
@@ -128,7 +128,8 @@ def _card(card: Card, photo: ScoredPhoto, small: Answered, task: Task, legend: L
         panels, shape, key = frame, "single", ""
     badge = f"suspicion {photo.suspect.suspicion:.2f}" if card.is_suspect else f"score {photo.score:.0%}"
     return (
-        f'<article class="{shape}"><header><h4>{text(_end_of(photo.sample.name))}</h4><b>{badge}</b></header>'
+        f'<article class="{shape}"><header><h4>{text(_end_of(photo.sample.name))}</h4><b>{badge}</b>'
+        '<label><input type="checkbox">Larger</label></header>'
         f'<div class="panels">{panels}</div>{items("facts", facts)}{key}</article>'
     )
 
@@ -154,7 +155,8 @@ def _mistakes(small: Answered, wrong: np.ndarray, legend: Legend, with_area: boo
 def _doubts(photo: ScoredPhoto, legend: Legend) -> Iterator[str]:
     for region in photo.suspect.doubted[:_MISTAKES_NAMED]:
         guess, confidence = region["guesses"][0], region["confidences"][0]
+        opening = "A part labelled" if region["is_part"] else "Labelled"
         yield (
-            f"Labelled {legend.link(region['label'])} <small>{share(region['probability'])}</small>, "
+            f"{opening} {legend.link(region['label'])} <small>{share(region['probability'])}</small> "
             f"looks like {legend.link(guess)} <small>{share(confidence)}</small>"
         )

@@ -15,7 +15,7 @@ from sgr_keras.reports.page.markup import LONGEST_NAME, Legend, items, share, te
 from sgr_keras.reports.scores import percent
 
 _CONFUSIONS_NAMED, _PAIRS_NAMED = 5, 8
-_MOST_CLASSES_UNFOLDED = 64
+_MOST_CLASSES_UNFOLDED = 200
 
 
 @dataclass(frozen=True)
@@ -98,21 +98,21 @@ class ClassTree:
         """A class's figures, and its confusions in both directions."""
         name = self._legend.names[class_id]
         figures = [
-            f"{figure.label} {percent(value)}%"
+            f"{figure.label} <b>{percent(value)}%</b>"
             for figure in self._task.by_class
             if (value := self._figures[figure.key][name]) is not None
         ]
-        figures.append(f"{self._task.unit.capitalize()} labelled {self._counts[class_id].sum():,}")
+        figures.append(f"Labelled {self._task.unit} <b>{self._counts[class_id].sum():,}</b>")
         sides = {
-            "Where it is the label, the model says": self._counts[class_id],
-            "Where the model says it, the label is": self._counts[:, class_id],
+            "Where labelled, the model says": self._counts[class_id],
+            "Where predicted, the label is": self._counts[:, class_id],
         }
         lists = "".join(
             f"<div><h4>{title}</h4>{items('shares', self._shares(counts, class_id))}</div>"
             for title, counts in sides.items()
             if counts.any()
         )
-        return f'<p>{" · ".join(figures)}</p><div class="sides">{lists}</div>'
+        return f'{items("figures", figures)}<div class="sides">{lists}</div>'
 
     def _shares(self, counts: np.ndarray, own: int) -> Iterator[str]:
         others = np.flatnonzero(counts)
