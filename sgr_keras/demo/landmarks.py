@@ -6,6 +6,7 @@ A disc is a buoy beside a lighthouse, a ball beside a goal and an orange beside 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from sgr_keras.data import Dataset, from_arrays
 from sgr_keras.graph import KnowledgeGraph, from_hierarchy
 
 HEIGHT, WIDTH = 64, 128
@@ -15,7 +16,7 @@ CLASS_NAMES = ["ground", *(name for setting in _SETTINGS for name in setting)]
 _LANDMARK_COLOURS = [(215, 50, 50), (245, 245, 245), (30, 140, 50)]
 
 
-def scene_graph() -> KnowledgeGraph:
+def landmark_graph() -> KnowledgeGraph:
     """Classes are grouped by their look, and each landmark is linked to the objects found near it."""
     landmarks, discs, squares = map(list, zip(*_SETTINGS, strict=True))
     graph = from_hierarchy(
@@ -27,7 +28,11 @@ def scene_graph() -> KnowledgeGraph:
     return graph.replace(adjacency=adjacency)
 
 
-def generate_scenes(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def landmark_data() -> Dataset:
+    return from_arrays(*_generate(240, seed=0), CLASS_NAMES, validation=_generate(60, seed=1))
+
+
+def _generate(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """uint8 photos [count, HEIGHT, WIDTH, 3] and masks [count, HEIGHT, WIDTH]."""
     random = np.random.default_rng(seed)
     photos, masks = zip(*(_scene(index % len(_SETTINGS), random) for index in range(count)), strict=True)
