@@ -157,7 +157,7 @@ def _refuse_inputs_inside(folder: RunFolder, settings: Settings) -> None:
 
 def _taught(run: Run) -> list[Sample]:
     try:
-        return inferred_samples(run)
+        inferred = inferred_samples(run)
     except KeyboardInterrupt:
         kept = " Its work so far is kept, and the same command resumes the run." if run.folder else ""
         raise Interrupted(
@@ -168,3 +168,6 @@ def _taught(run: Run) -> list[Sample]:
         raise Diverged(
             f"In the teacher's training: {str(error).replace('`frozen.', f'`{section}.')}"
         ) from None
+    if inferred:
+        run.log.say("The model itself learns from all the photos.")
+    return inferred

@@ -16,8 +16,10 @@ import sgr_keras as sgr
 from sgr_keras import InputError, models
 from sgr_keras.inference import evaluate, load_predictor
 from sgr_keras.tasks.tags import Tagging
-from sgr_keras.training import Interrupted, Settings, train
+from sgr_keras.training import Interrupted, Settings, default_strategy, prepare, train
 from sgr_keras.training.stepper import Stepper
+from sgr_keras.training.strategy import Team
+from sgr_keras.training.trainer import plan_run
 
 # Without SGR, which is quicker to trace.
 RECIPE = """
@@ -194,6 +196,19 @@ def test_init_adds_a_tagged_class_to_the_runs_own_hierarchy(tiny, tmp_path, capf
     graph = train([tiny.dataset(), tiny.tagged()], settings).model.graph
     assert (graph.classes, graph.parents) == ([*tiny.CLASSES, "van"], tiny.graph_with_van().parents)
     assert "Added 'van' under 'thing'" in capfd.readouterr().err
+
+
+def test_the_announcement_tells_of_the_joined_sets_and_not_of_each_alone(tiny, capfd):
+    def doors(side, seed):
+        return sgr.data.from_arrays(*tiny.scenes(4, seed), ["sky", "road", f"{side} door"])
+
+    data = prepare(
+        [doors("left", 0), doors("right", 1), sgr.data.from_unmasked(tiny.scenes(1, 2)[0], [["roads"]])]
+    )
+    plan_run(data, Settings(teacher="none"), Team(default_strategy()), quiet=False).announce()
+    told = capfd.readouterr().err
+    assert "swaps left door with right door" in told and "not mirrored" not in told
+    assert "Warning: The tag 'roads' becomes a class of its own. Did you mean 'road'?" in told
 
 
 def test_the_command_on_two_sets_and_tags(sgr_cli, tiny, recipe, tmp_path, monkeypatch):
