@@ -29,7 +29,8 @@ class Terms:
         """
         members = label_classes(graph, label_names, class_names)
         narrowest_first = np.argsort(members.sum(axis=1), kind="stable")
-        owners, is_named = narrowest_first[members[narrowest_first].argmax(axis=0)], members.any(axis=0)
+        owners = narrowest_first[members[narrowest_first].argmax(axis=0)]
+        is_named: np.ndarray = np.any(members, axis=0)
         spelling = NameIndex(class_names)
         places = [spelling.find(name) for name in label_names]
         labels = [

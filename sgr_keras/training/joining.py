@@ -92,7 +92,8 @@ def inclusive_labels(data: Prepared, settings: Settings, name: str, graph: Knowl
         if (place := stated.find(names[label])) is not None:
             is_inclusive = meanings[place] == "inclusive"
         else:
-            is_inclusive = kinds[label].sum() > 1 and sum(beside) <= _SHARE_BESIDE_ITS_KINDS * len(beside)
+            is_apart = sum(map(bool, beside)) <= _SHARE_BESIDE_ITS_KINDS * len(beside)
+            is_inclusive = is_apart and int(kinds[label].sum()) > 1
         if is_inclusive:
             found.append(names[label])
     return found

@@ -100,7 +100,7 @@ class Lessons:
 
     def _find_mirror(self) -> Mirror:
         """A set that gives its pairs settles its own classes. The others' pairs are found by name."""
-        index, given, settled = NameIndex(self.class_names), [], set()
+        index, given, settled = NameIndex(self.class_names), [], set[int | None]()
         for summary in self.data.sets.values():
             if summary.dataset.mirror_pairs is not None:
                 settled.update(map(index.find, summary.dataset.class_names))
@@ -194,7 +194,7 @@ class Lessons:
         ancestry = graph.ancestry()
         above = ancestry[graph.indices(guides)]
         # A root over everything relates only the classes that are right below it.
-        kin = above.any(axis=0) & ~above.all(axis=0)
+        kin = np.asarray(above.any(axis=0) & ~above.all(axis=0))
         kin[graph.indices([*guides, *(parent for name in guides for parent in parents.get(name, ()))])] = True
         lost = [name for name in names if not (ancestry[graph.index(name)] & kin).any()]
         warnings = []

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -124,7 +125,7 @@ def _settled(named: Mapping[str, Dataset]) -> list[Summary]:
 
 def _by_name(datasets: Datasets, format: str | None) -> dict[str, Dataset]:
     if not isinstance(datasets, Mapping):
-        several = datasets if isinstance(datasets, list | tuple) else [datasets]
+        several: Sequence[Any] = datasets if isinstance(datasets, list | tuple) else [datasets]
         datasets = {
             os.fspath(each) if isinstance(each, str | os.PathLike) else f"set {number}": each
             for number, each in enumerate(several, 1)
