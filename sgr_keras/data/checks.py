@@ -55,6 +55,11 @@ def summarize(dataset: Dataset, readings: Mapping[Sample, Reading]) -> Summary:
     summary = Summary(dataset, splits, problems, list(dataset.warnings), readings=readings)
     if not summary.problems:  # unread masks would make classes look absent
         _check_classes(summary)
+    if summary.drafted:
+        summary.notes.append(
+            f"Photos whose labels are model-labelled drafts that nobody has edited: {summary.drafted:,}. "
+            "Training takes them as photos without masks."
+        )
     _check_mirror(summary)
     _check_depth(summary)
     if not dataset.held_out:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from sgr_keras.data.class_lists import is_void, tidy_name
 from sgr_keras.errors import InputError, did_you_mean
@@ -66,6 +66,9 @@ class Description(BaseModel):
     only: Paths = []
     exclude: Paths = []
     groups: Location | None = None
+    colours: dict[Name, Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]] = {}
+    drafts: Location | None = None
+    checked: Paths = []
 
     def filled(self, **proposed: object) -> Self:
         """A copy that takes `proposed` wherever this one says nothing."""
@@ -95,6 +98,7 @@ class Description(BaseModel):
             key: getattr(self, key) for key in ("photos", "labels", "tags", "unlabelled", "only", "exclude")
         }
         paths["splits"] = [path for entries in self.splits.values() for path in entries]
+        paths["checked"] = self.checked
         paths["classes"] = [self.classes] if isinstance(self.classes, str) else []
         return paths
 

@@ -56,9 +56,14 @@ class _Choice:
 
 
 def hold_out(dataset: Dataset, readings: Mapping[Sample, Reading], seed: int) -> Dataset:
-    """Moves some training photos to val. Where relatives had to be parted, the result warns of it."""
-    samples = dataset.splits.get("train", ())
+    """Moves some training photos, never drafts, to val. If relatives are parted, the result warns of it."""
+    samples = [sample for sample in dataset.splits.get("train", ()) if not sample.drafted]
     if len(samples) < 2:
+        if any(sample.drafted for sample in dataset.all_samples()):
+            raise InputError(
+                f"Validation needs at least two labels that are not a model's drafts; found {len(samples)}. "
+                "Correct more of them, or list those that are right under `checked` in dataset.yaml."
+            )
         found = ", ".join(f"{len(photos)} in {name}" for name, photos in dataset.splits.items()) or "none"
         raise InputError(f"Training needs at least two photos in the train split; found {found}.")
     by_class = dataset.task == "classification"
@@ -96,7 +101,7 @@ def hold_out(dataset: Dataset, readings: Mapping[Sample, Reading], seed: int) ->
             choice.fill(last_frames_first(links), choice.lacking())
 
     val = [sample for sample in samples if sample in choice.photos]
-    train = [sample for sample in samples if sample not in choice.photos]
+    train = [sample for sample in dataset.splits["train"] if sample not in choice.photos]
     return replace(
         dataset,
         splits={**dataset.splits, "train": train, "val": val},

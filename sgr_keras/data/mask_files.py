@@ -2,12 +2,18 @@
 
 import colorsys
 import io
+import json
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 from PIL import Image, PngImagePlugin
 
+from sgr_keras.data.images import Readable, opened
+
 _DISTINCT_COLOURS = 256
+_NAMES = "sgr-keras classes"
 
 
 @cache
@@ -28,11 +34,31 @@ def palette(n: int) -> np.ndarray:
     return _distinct_colours()[np.arange(n) % _DISTINCT_COLOURS]
 
 
-def encode_mask(mask: np.ndarray, comment: str = "") -> bytes:
-    """`mask` is uint8, or uint16 for more than 256 ids. A 16-bit PNG has no palette."""
-    picture, text, png = Image.fromarray(mask), PngImagePlugin.PngInfo(), io.BytesIO()
-    if mask.dtype == np.uint8:
-        picture.putpalette(palette(256).tobytes())
-    text.add_text("comment", comment)
-    picture.save(png, "PNG", pnginfo=text, compress_level=3)
+def as_rgb(colours: Sequence[int]) -> np.ndarray:
+    """From 0xRRGGBB to uint8 [n, 3]."""
+    return np.array([list(colour.to_bytes(3)) for colour in colours], np.uint8)
+
+
+def encode_mask(
+    mask: np.ndarray, colours: np.ndarray | None = None, names: Sequence[str] = (), **texts: str
+) -> bytes:
+    """A PNG of uint8 ids with a palette, of uint16 ids, or of RGB. It carries `names` and `texts`."""
+    picture, chunks, png = Image.fromarray(mask), PngImagePlugin.PngInfo(), io.BytesIO()
+    if picture.mode == "L":
+        entries = palette(_DISTINCT_COLOURS)
+        if colours is not None:
+            entries[: len(colours)] = colours
+        picture.putpalette(entries.tobytes())
+    for key, text in texts.items():
+        chunks.add_text(key, text)
+    if names:
+        chunks.add_text(_NAMES, json.dumps(list(names)), zip=True)
+    picture.save(png, "PNG", pnginfo=chunks, compress_level=3)
     return png.getvalue()
+
+
+def stored_names(mask: Readable) -> tuple[str, ...]:
+    """The `names` that `encode_mask` was given, if it wrote this file."""
+    with suppress(ValueError, TypeError, RecursionError), opened(mask) as picture:
+        return tuple(map(str, json.loads(picture.info.get(_NAMES, "[]"))))
+    return ()

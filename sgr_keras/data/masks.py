@@ -67,6 +67,11 @@ def _is_stack(picture: Image.Image) -> bool:
     return stacked
 
 
+def _is_grey(source: Readable) -> bool:
+    with opened(source) as picture:
+        return picture.mode in ("L", "I", "I;16")
+
+
 def looks_like_a_mask(source: Readable) -> bool:
     """True for a picture of a few colours, each of which repeats."""
     with suppress(InputError), opened(source) as picture:
@@ -132,11 +137,18 @@ class ClassTable:
             self._lookup[255] = IGNORE
         self._lookup[list(self._ids)] = list(self._ids.values())
 
-    def sample(self, name: str, photo: Readable, mask: Readable) -> Sample:
-        return Sample(name, photo, partial(self.read, mask), (mask, self._key))
+    def sample(self, name: str, photo: Readable, mask: Readable, or_ids: bool = False) -> Sample:
+        return Sample(name, photo, partial(self.read, mask, or_ids), (mask, self._key))
 
-    def read(self, source: Readable) -> np.ndarray:
-        return self.decode(read_stored(source, self.colours, self.channel), source)
+    def read(self, source: Readable, or_ids: bool = False) -> np.ndarray:
+        """With `or_ids`, a grey mask that lacks the table's colours holds the places of its entries."""
+        stored = read_stored(source, self.colours, self.channel)
+        if or_ids and self.colours and not stored.lossy and _is_grey(source):
+            places, by_place = read_stored(source).values, np.array(list(self._ids.values()), np.int32)
+            are_places = 0 <= places.min() <= places.max() < len(by_place)
+            if are_places and (not places.any() or not np.isin(stored.values, self._known).all()):
+                return np.asarray(by_place[places])
+        return self.decode(stored, source)
 
     def decode(self, stored: Stored, source: object) -> np.ndarray:
         values = stored.values

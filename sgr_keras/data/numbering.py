@@ -19,6 +19,7 @@ from sgr_keras.data.dataset import check_class_count
 from sgr_keras.data.description import Channel, Description, line
 from sgr_keras.data.images import Readable, opened
 from sgr_keras.data.listing import Listing
+from sgr_keras.data.mask_files import stored_names
 from sgr_keras.data.masks import ClassTable, read_stored
 from sgr_keras.data.reading import Findings
 from sgr_keras.errors import InputError
@@ -95,7 +96,10 @@ def with_classes(
             if not colours and [entry.value for entry in entries] == [0, 1]:
                 entries = _two_classes(entries, _values(masks, draft.channel), findings)
         else:
-            colours, entries = False, _from_values(_values(masks, draft.channel), findings)
+            colours, entries = (
+                False,
+                _named_in(masks) or _from_values(_values(masks, draft.channel), findings),
+            )
         draft = draft.changed(classes=as_classes(entries, colours))
     if not draft.channel and not class_table(draft).colours:
         _check_palettes(draft, masks, findings)
@@ -176,6 +180,16 @@ def _two_classes(entries: list[Entry], values: Iterator[set[int]], findings: Fin
             f"them alike, and {line(classes=names)} ignores 255."
         )
     return entries
+
+
+def _named_in(masks: Sequence[Readable]) -> list[Entry]:
+    """The masks of `sgr predict` carry their class list."""
+    lists = {stored_names(mask) for mask in _sampled(masks)} - {()}
+    if len(lists) > 1:
+        raise InputError(
+            "The masks were predicted with different classes. Keep each model's in its own folder."
+        )
+    return [Entry(name, value) for names in lists for value, name in enumerate(names)]
 
 
 def _from_values(values: Iterator[set[int]], findings: Findings) -> list[Entry]:

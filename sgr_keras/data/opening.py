@@ -1,6 +1,7 @@
 """Opening a data set: finding its description, proposing what that leaves out, and reading by it."""
 
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from sgr_keras.data.arrays import cifar100
 from sgr_keras.data.assembling import assemble
 from sgr_keras.data.dataset import Dataset
 from sgr_keras.data.description import FILE_NAME, Description, parse_description, read_yaml
+from sgr_keras.data.drafts import LEDGER, bookkeeping, drafted_photos, with_drafts_marked
 from sgr_keras.data.formats import BY_NAME, yolo
 from sgr_keras.data.leftovers import shown
 from sgr_keras.data.listing import File, Listing, place
@@ -50,8 +52,10 @@ def open_dataset(path_or_name: PathLike, format: str | None = None) -> Dataset:
     _check_paths(listing, stated, findings)
     description = propose(_without_excluded(listing, stated), stated, findings)
     listing = _without_excluded(listing, description)
-    reading = BY_NAME[description.format or ""].read(listing, description, findings)
-    other_files = [*reading.other_files, *map(File, stated.paths()["classes"])]
+    read = partial(BY_NAME[description.format or ""].read, listing)
+    reading = read(description, findings)
+    reading = with_drafts_marked(listing, description, reading, lambda other: read(other, Findings()))
+    other_files = [*reading.other_files, *map(File, stated.paths()["classes"]), *bookkeeping(description)]
     return assemble(listing, description, reading._replace(other_files=other_files), findings)
 
 
@@ -117,14 +121,21 @@ def _list(folder: Path, stated: Description, findings: Findings) -> Listing:
     listing = Listing(root, near if elsewhere else None)
     if outside := list(filter(_is_outside, paths)):
         fixed = (File(*takewhile(lambda part: "*" not in part, File(path).parts)) for path in outside)
-        listing = listing.with_outside(fixed)
+        listing = listing.with_outside(drafted_photos(listing, stated, fixed))
     ours = own_output(listing, Selection(stated.labels if stated.format != "class-folders" else ()))
-    if pictures := sorted(set(ours).intersection(listing.pictures)):
+    for folder_of_drafts in (file.parent for file in ours if file.name == LEDGER):
+        findings.warnings.append(f"Left out, being a data set of its own: {folder_of_drafts}.")
+    if (pictures := sorted(set(ours).intersection(listing.pictures))) and not stated.drafts:
         findings.warnings.append(
             f"Left out, as sgr wrote them: {shown(pictures, listing.pictures)}. "
             f"Predicted masks are read only if `labels` in {FILE_NAME} names them."
         )
     gone = set(ours)
+    if gone and gone.issuperset(listing.files):
+        raise InputError(
+            f"{root} holds only what sgr wrote, and no photos. For predictions that are a data set, "
+            "give `sgr predict` the option --format masks, and open the folder that it writes."
+        )
     return listing.keeping(file for file in listing.files if file not in gone) if gone else listing
 
 

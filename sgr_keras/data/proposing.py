@@ -1,6 +1,7 @@
 """Choosing the format that a folder has evidence for, and completing its description."""
 
 from sgr_keras.data.class_lists import is_void
+from sgr_keras.data.colours import found_colours
 from sgr_keras.data.description import FILE_NAME, Description, line
 from sgr_keras.data.formats import BY_NAME, GENERAL, UNANNOTATED
 from sgr_keras.data.formats.unread import refuse_unread_exports
@@ -15,7 +16,8 @@ from sgr_keras.lists import listed
 def propose(listing: Listing, stated: Description, findings: Findings) -> Description:
     """`stated`, with all that it leaves out filled in from the files."""
     tables = [str(file) for file in listing.ending(".csv", ".tsv") if file.stem.lower() == "tags"]
-    draft = stated.filled(tags=tables)
+    # Deleting a bad draft leaves a photo with no mask.
+    draft = stated.filled(tags=tables, unlabelled=stated.photos if stated.drafts else [])
     name, labels = _choose(listing, draft, findings)
     if name not in UNANNOTATED and not draft.labels:
         among = listing.pictures if set(labels) <= set(listing.pictures) else listing.files
@@ -24,6 +26,7 @@ def propose(listing: Listing, stated: Description, findings: Findings) -> Descri
     names = description.classes.values() if isinstance(description.classes, dict) else ()
     changed = description.new_names()
     void = [name for name in dict.fromkeys(names) if is_void(name) and name not in changed]
+    description = description.filled(colours=found_colours(listing, description))
     return description.changed(ignore=[*description.ignore, *void])
 
 

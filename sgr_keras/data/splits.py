@@ -17,7 +17,7 @@ def prepare_splits(dataset: Dataset, need_validation: bool = True) -> Summary:
     """Checks a data set and makes it ready to train on, decoding each photo once.
 
     Training and unmasked photos that are copies of val or test photos are left out, and photos of more
-    than 8 bits get one scale.
+    than 8 bits get one scale. A photo whose label is still a model's draft counts as having no mask.
 
     Args:
         dataset: From `open_dataset` or `from_arrays`.
@@ -29,6 +29,9 @@ def prepare_splits(dataset: Dataset, need_validation: bool = True) -> Summary:
     Raises:
         InputError: If the data has problems, or too few photos to hold any out.
     """
+    if any(sample.drafted for sample in dataset.all_samples()):
+        dataset = _without_drafts(dataset)
+        need_validation &= "train" in dataset.splits or "val" in dataset.splits
     readings = read_dataset(dataset)
     given = summarize(dataset, readings)
     given.raise_problems()
@@ -92,6 +95,17 @@ def without_copies(summaries: Sequence[Summary]) -> list[Summary]:
         notes = [*summary.notes, *left_out_notes(own, "another data set's val or test")]
         results.append(_summary(without(summary.dataset, own), readings, notes) if own else summary)
     return results
+
+
+def _without_drafts(dataset: Dataset) -> Dataset:
+    """A draft says nothing that a model did not know, and the run's teacher infers a better one."""
+    splits = {name: [s for s in samples if not s.drafted] for name, samples in dataset.splits.items()}
+    drafts = [sample for sample in dataset.splits.get("train", ()) if sample.drafted]
+    unscored = sum(sample.drafted for name in ("val", "test") for sample in dataset.splits.get(name, ()))
+    warnings = [f"Left out of val and test, being a model's drafts: {unscored:,} labels."] if unscored else []
+    return replace(
+        dataset, splits=splits, unmasked=[*dataset.unmasked, *drafts], warnings=[*dataset.warnings, *warnings]
+    )
 
 
 def _unmasked_relatives(dataset: Dataset, readings: Mapping[Sample, Reading]) -> dict[Sample, Sample]:

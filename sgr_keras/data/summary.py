@@ -63,6 +63,11 @@ class Summary:
         """Each readable photo's height and width."""
         return {sample: reading.size for sample, reading in self.readings.items() if reading.size}
 
+    @property
+    def drafted(self) -> int:
+        """How many labels are still a model's drafts."""
+        return sum(sample.drafted for sample in self.dataset.all_samples())
+
     def raise_problems(self, limit: int | None = 30) -> None:
         """Raises one InputError that lists the problems, if there are any."""
         raise_problems(self.problems, limit)
@@ -89,5 +94,6 @@ class Summary:
             "warnings": self.warnings,
             "notes": self.notes,
             "unmasked": len(self.dataset.unmasked),
+            "drafted": self.drafted,
             "white": self.white,
         }

@@ -27,7 +27,8 @@ def print_summary(summary: Summary) -> None:
     if dataset.unmasked:
         tagged = sum(sample.tags is not None for sample in dataset.unmasked)
         out.print(f"Without masks: {tagged:,} tagged, and {len(dataset.unmasked) - tagged:,} unlabelled")
-    if list(summary.splits) in (["train"], ["val"], ["train", "test"]):
+    has_labels = any(not sample.drafted for samples in dataset.splits.values() for sample in samples)
+    if has_labels and list(summary.splits) in (["train"], ["val"], ["train", "test"]):
         out.print("Training will hold out some of these photos for validation.")
     if summary.splits:
         out.print("", class_table(summary), "")

@@ -1,5 +1,6 @@
 """COCO JSON: polygons, and plain or compressed run-length masks."""
 
+import posixpath
 import re
 import warnings
 from collections import defaultdict
@@ -12,6 +13,7 @@ import numpy as np
 from sgr_keras.data.class_lists import is_background, tidy_name
 from sgr_keras.data.dataset import Sample, check_class_count
 from sgr_keras.data.description import VOID, Description
+from sgr_keras.data.drafts import photos_by_name
 from sgr_keras.data.formats.annotations import checked_points, checked_size, expecting, read_json
 from sgr_keras.data.listing import File, Files, Listing, split_in_name
 from sgr_keras.data.reading import Findings, Format, Item, Reading
@@ -82,6 +84,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
         if not description.photos or picture in allowed:
             by_name[picture.name].append(picture)
     photos: dict[File, list[_Labelled]] = defaultdict(list)
+    drafted = photos_by_name(listing, description)
     first_id: dict[str, int] = {}
     listed_in: dict[File, set[object]] = {}
     headings, drawn, has_stuff = set(), set(), False
@@ -107,7 +110,8 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
             regions = _regions(document, categories, stuff, file, findings)
             drawn |= {name for found in regions.values() for _, name, _ in found}
             for image in document["images"]:
-                photo = _find(listing, image["file_name"], file, by_name)
+                drafted_photo = drafted.get(posixpath.splitext(image["file_name"])[0])
+                photo = drafted_photo or _find(listing, image["file_name"], file, by_name)
                 if photo is None:
                     findings.problems.append(
                         f"{file} names the photo {image['file_name']}, which is missing or in doubt."

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from sgr_keras.data.description import Description, line
+from sgr_keras.data.drafts import MASK_FOLDER, photos_by_name
 from sgr_keras.data.listing import File, Files, Listing
 from sgr_keras.data.masks import looks_like_a_mask
 from sgr_keras.data.numbering import class_table, described_entries, with_classes
@@ -93,7 +94,13 @@ def pairs(listing: Listing, description: Description) -> dict[File, File]:
     masks = masks_of(listing, description)
     photos = photos_of(listing, description, masks)
     names = Selection(description.photos).own_name, Selection(description.labels).own_name
-    return match_masks(listing, photos, masks, *names)
+    own = {
+        photo: File(MASK_FOLDER, f"{name}.png")
+        for name, photo in photos_by_name(listing, description).items()
+    }
+    present, drafted = set(masks), set(own.values())
+    others = [photo for photo in photos if photo not in own], [mask for mask in masks if mask not in drafted]
+    return match_masks(listing, *others, *names) | {p: own[p] for p in photos if own.get(p) in present}
 
 
 def propose(listing: Listing, draft: Description, findings: Findings) -> Description:
@@ -114,7 +121,8 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
     items = []
     for photo in photos_of(listing, description, masks):
         if photo in matched:
-            sample = table.sample(str(photo), listing.root / photo, listing.root / matched[photo])
+            path = listing.root / matched[photo]
+            sample = table.sample(str(photo), listing.root / photo, path, or_ids=bool(description.drafts))
             items.append(Item(photo, (matched[photo],), sample))
         else:
             items.append(Item(photo))
