@@ -2,7 +2,8 @@
 
 import io
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,34 +11,42 @@ import numpy as np
 from PIL import Image
 
 from sgr_keras.data import Sample
+from sgr_keras.data.colours import training_colours
+from sgr_keras.data.description import parse_description
+from sgr_keras.data.drafting import DraftFolder
 from sgr_keras.data.mask_files import encode_mask
-from sgr_keras.files import atomic_path, write_text
+from sgr_keras.files import atomic_path
+from sgr_keras.preprocessing.scores import id_type
 from sgr_keras.training.lessons import Lessons
 from sgr_keras.training.logs import Log
 from sgr_keras.training.strategy import Team
+from sgr_keras.yaml_files import parse_yaml
 
 Infer = Callable[[Sequence[Sample]], Iterator[np.ndarray]]
 _SENT_AT_ONCE = 64
-_README = """These masks are model-labelled: the run's teacher inferred them, from tags where a photo has any.
-They were trained on, and never scored. classes.txt names their ids.
-"""
 
 
 class InferredMasks:
-    """The chief infers them and keeps them in `folder`, so a killed run loses none. Workers get copies."""
+    """The chief infers them and keeps them in `folder`, so a killed run loses none. Workers get copies.
+
+    The folder is a data set of drafts. A mask that is there already is used as it is, corrected or not.
+    """
 
     def __init__(self, lessons: Lessons, folder: Path | None, team: Team, log: Log) -> None:
         self.lessons, self.folder, self.team, self.log = lessons, folder, team, log
         self.samples = lessons.unmasked
 
     def are_complete(self) -> bool:
-        return bool(self.team.from_chief(lambda: b"" if self._missing() else b"yes"))
+        return bool(self.team.from_chief(lambda: b"yes" if self._are_all_kept() else b""))
 
     def collect(self, infer: Infer | None) -> list[Sample]:
         """The unmasked photos, now with labels. Only the chief needs `infer`, and only for missing ones."""
-        contents = self._contents(infer)
         files: list[bytes] = []
-        with self.log.bar("Inferring masks", len(self.samples)) as advance:
+        with (
+            closing(self._masks(infer)) as masks,
+            self.log.bar("Inferring masks", len(self.samples)) as advance,
+        ):
+            contents = (_encoded(mask, len(self.lessons.class_names)) for mask in masks)
             while len(files) < len(self.samples):
                 batch = _unpacked(
                     self.team.from_chief(lambda: _packed(itertools.islice(contents, _SENT_AT_ONCE)))
@@ -49,36 +58,59 @@ class InferredMasks:
         sizes |= {new: sizes[old] for old, new in zip(self.samples, labelled, strict=True)}
         return labelled
 
-    def _path(self, index: int) -> Path | None:
-        stem = Path(self.samples[index].name).stem.encode(errors="replace")[:100].decode(errors="ignore")
-        return self.folder and self.folder / f"{index + 1:05}-{stem}.png"
+    def _drafts(self, folder: Path) -> DraftFolder:
+        texts = (summary.dataset.description for summary in self.lessons.data.sets.values())
+        descriptions = (parse_description(parse_yaml(text, len(text)), folder) for text in texts if text)
+        return DraftFolder(folder, "masks", self.lessons.class_names, training_colours(descriptions))
 
-    def _missing(self) -> list[int]:
-        paths = map(self._path, range(len(self.samples)))
-        return [index for index, path in enumerate(paths) if path is None or not path.is_file()]
+    def _places(self, drafts: DraftFolder) -> list[tuple[Path, str]]:
+        """Each sample's photo and the name of its mask. A photo that has no file gets one in the folder."""
+        places = []
+        for number, sample in enumerate(self.samples, 1):
+            if isinstance(sample.photo, Path):
+                parts = [part for part in Path(sample.name).with_suffix("").parts if part not in ("..", "/")]
+                photo, wanted = sample.photo, Path(*parts)
+            else:
+                photo, wanted = drafts.folder / "photos" / f"{number}.png", Path(str(number))
+                if not photo.exists():
+                    with atomic_path(photo) as draft:
+                        Image.fromarray(sample.image()).save(draft)
+            places.append((photo, drafts.name_for(photo, wanted)))
+        return places
 
-    def _contents(self, infer: Infer | None) -> Iterator[bytes]:
-        missing, names = self._missing(), self.lessons.class_names
-        masks = infer([self.samples[index] for index in missing]) if infer else iter(())
-        if self.folder:
-            write_text(self.folder / "README.txt", _README)
-            write_text(self.folder / "classes.txt", "".join(f"{i} {name}\n" for i, name in enumerate(names)))
-        is_missing = set(missing)
-        for index in range(len(self.samples)):
-            path = self._path(index)
-            if path and index not in is_missing:
-                yield path.read_bytes()
-                continue
-            content = encode_mask(next(masks), "model-labelled")
-            if path:
-                with atomic_path(path) as draft:
-                    draft.write_bytes(content)
-            yield content
+    def _are_all_kept(self) -> bool:
+        if self.folder is None or not self.folder.exists():
+            return False
+        with self._drafts(self.folder) as drafts:
+            return all(drafts.has(name) for _, name in self._places(drafts))
+
+    def _masks(self, infer: Infer | None) -> Generator[np.ndarray, None, None]:
+        if self.folder is None:
+            yield from infer(self.samples) if infer else ()
+            return
+        with self._drafts(self.folder) as drafts:
+            places = self._places(drafts)
+            # Two sets may share a photo. Its mask is inferred once.
+            firsts = {name: at for at, (_, name) in reversed(list(enumerate(places))) if not drafts.has(name)}
+            missing = [self.samples[at] for at in sorted(firsts.values())]
+            masks = infer(missing) if infer and missing else iter(())
+            for sample, (photo, name) in zip(self.samples, places, strict=True):
+                if firsts.pop(name, None) is None:
+                    yield drafts.read_mask(name)
+                else:
+                    mask = next(masks)
+                    drafts.write(photo, name, mask, sample.tags)
+                    yield mask
+
+
+def _encoded(mask: np.ndarray, classes: int) -> bytes:
+    """Ids are kept one higher, since a corrected mask may ignore pixels."""
+    return encode_mask((mask.astype(np.int32) + 1).astype(id_type(classes + 1)))
 
 
 def _with_mask(sample: Sample, file: bytes) -> Sample:
     def label() -> np.ndarray:
-        return np.asarray(Image.open(io.BytesIO(file))).astype(np.int32)
+        return np.asarray(Image.open(io.BytesIO(file))).astype(np.int32) - 1
 
     return replace(sample, label=label, drafted=True)
 

@@ -75,7 +75,10 @@ def weights_of(result):
 
 
 def inferred(folder):
-    return [np.asarray(Image.open(path)) for path in sorted((folder / "inferred").rglob("*.png"))]
+    return [
+        np.asarray(Image.open(path))
+        for path in sorted((folder / "inferred/SegmentationClass").rglob("*.png"))
+    ]
 
 
 def scores_of(metrics):
