@@ -1,7 +1,8 @@
 """`sgr predict`."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -15,20 +16,33 @@ from sgr_keras.cli.inference_options import (
 )
 from sgr_keras.console import err, out
 from sgr_keras.errors import InputError
+from sgr_keras.lists import listed
 from sgr_keras.reports.text import printable
 
-if TYPE_CHECKING:
-    from sgr_keras.inference import Prediction
-
 _FAILURES_SHOWN = 10
+
+
+class Format(StrEnum):
+    masks = "masks"
+    labelme = "labelme"
+    coco = "coco"
 
 
 def predict(
     model: Model,
     images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Photos, or folders of photos.")],
-    folder: Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")] = Path(
-        "predictions"
-    ),
+    folder: Annotated[
+        Path | None,
+        Option("--out", metavar="DIR", help="The folder to write: predictions, or drafts with --format."),
+    ] = None,
+    format: Annotated[
+        Format | None, Option(help="Write a data set of drafts to correct, in this format.")
+    ] = None,
+    tags: Annotated[
+        Path | None, Option(metavar="FILE", help="Use what this table says that each photo shows.")
+    ] = None,
+    teacher: Annotated[bool, Option("--teacher", help="Use the run's teacher: slower, and better.")] = False,
+    pick: Annotated[int, Option(metavar="N", min=0, help="Name the N photos most worth a mask.")] = 10,
     scales: Scales = "1",
     flip: Flip = False,
     window: Window = None,
@@ -42,18 +56,38 @@ def predict(
     from sgr_keras.reports.predictions import predict_photos
 
     settings = predictor_settings(scales, flip, window, level) | {"min_confidence": min_confidence}
-    summary = predict_photos(model, images, folder, overlays=overlay, on_photo=_print_answer, **settings)
+    folder = folder or Path("drafts" if format else "predictions")
+    summary = predict_photos(
+        model,
+        images,
+        folder,
+        format=format.value if format else None,
+        tags=tags,
+        teacher=teacher,
+        pick=pick,
+        overlays=overlay,
+        on_answer=lambda photo, answer: out.print(printable(f"{photo}: {answer}")),
+        **settings,
+    )
     for photo, mask in summary.renamed.items():
-        err.print(printable(f"{photo.stem}.png is taken, so the mask of {photo} is {mask}."))
+        err.print(printable(f"The name {photo.stem} is taken, so the mask of {photo} is {mask}."))
+    if summary.untagged:
+        err.print(printable(f"Predicted without tags, as {tags} lacks them: {_some(summary.untagged)}."))
+    if summary.kept:
+        out.print(printable(f"Kept the edited labels of {_some(summary.kept)}."))
     if summary.predicted:
         photos = "1 photo" if summary.predicted == 1 else f"{summary.predicted:,} photos"
         out.print(f"Predicted {photos}; the results are listed in {summary.table}.")
+        if format:
+            out.print(f"{folder} is a data set. Its labels count as model-labelled until they are edited.")
+    if summary.picks and summary.predicted > 1:
+        out.print("Most worth a mask, the best first:")
+        for photo in summary.picks:
+            out.print(printable(f"  {photo}"))
     if failures := summary.failures:
         heading = f"{len(failures):,} of {len(failures) + summary.predicted:,} photos could not be read:"
         raise InputError("\n  ".join([heading, *map(printable, failures[:_FAILURES_SHOWN])]))
 
 
-def _print_answer(photo: Path, prediction: "Prediction") -> None:
-    if prediction.probabilities is not None:
-        name, probability = prediction.names[prediction.ids], prediction.probabilities[prediction.ids]
-        out.print(printable(f"{photo}: {name} ({probability:.0%})"))
+def _some(photos: list[Path]) -> str:
+    return listed(photos, 3, quoted=False)

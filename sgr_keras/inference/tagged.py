@@ -27,7 +27,7 @@ class TaggedPredictor:
         if predictor.names != predictor.class_names:
             raise InputError("Tags choose among the model's classes. Leave out `level` and `min_confidence`.")
         graph, names = predictor.graph, predictor.names
-        shown = np.array(getattr(predictor.description, "shown", None) or [_MASKS_IF_UNKNOWN] * len(names))
+        shown = np.array(predictor.description.shown or [_MASKS_IF_UNKNOWN] * len(names))
         self._predictor, self._tagging = predictor, Tagging(graph, names, vocabulary, shown, kinship=graph)
 
     def predict(self, photo: np.ndarray | PathLike, tags: Sequence[str] | None) -> Prediction:

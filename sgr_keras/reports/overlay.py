@@ -16,37 +16,47 @@ from sgr_keras.reports.text import printable
 
 _MOST_LEGEND_ROWS = 48
 _CLEAR = (255, 255, 255)
+Colours = np.ndarray | None  # uint8 [classes, 3], or None for the usual ones
 
 
-def blend(image: np.ndarray, mask: np.ndarray, n_classes: int, opacity: float = 0.55) -> np.ndarray:
+def blend(
+    image: np.ndarray, mask: np.ndarray, n_classes: int, opacity: float = 0.55, colours: Colours = None
+) -> np.ndarray:
     """The uint8 RGB photo tinted by class. Pixels with an id outside 0..n_classes-1 stay as they are."""
     if image.shape[:2] != mask.shape:
         raise InputError(f"The photo has height and width {image.shape[:2]}, but the mask {mask.shape}.")
-    colours = palette(n_classes).take(mask, axis=0, mode="clip")
-    np.copyto(colours, image, where=((mask < 0) | (mask >= n_classes))[..., None])
-    return np.asarray(Image.blend(Image.fromarray(image), Image.fromarray(colours), opacity))
+    painted = (palette(n_classes) if colours is None else colours).take(mask, axis=0, mode="clip")
+    np.copyto(painted, image, where=((mask < 0) | (mask >= n_classes))[..., None])
+    return np.asarray(Image.blend(Image.fromarray(image), Image.fromarray(painted), opacity))
 
 
-def tinted(image: np.ndarray, mask: np.ndarray, class_names: Sequence[str]) -> np.ndarray:
+def tinted(
+    image: np.ndarray, mask: np.ndarray, class_names: Sequence[str], colours: Colours = None
+) -> np.ndarray:
     """`blend`, with the background left clear."""
     backgrounds = [i for i, name in enumerate(class_names) if is_background(name)]
     clear = np.isin(mask, backgrounds)[..., None]
-    return np.where(clear, image, blend(image, mask, len(class_names)))
+    return np.where(clear, image, blend(image, mask, len(class_names), colours=colours))
 
 
-def with_legend(picture: np.ndarray, mask: np.ndarray, class_names: Sequence[str]) -> np.ndarray:
+def with_legend(
+    picture: np.ndarray, mask: np.ndarray, class_names: Sequence[str], colours: Colours = None
+) -> np.ndarray:
     """`picture` with a panel to its right that lists the classes in `mask`, largest share first."""
     counts = np.bincount(mask[(mask >= 0) & (mask < len(class_names))], minlength=len(class_names))
-    return with_shares(picture, {int(i): counts[i] / mask.size for i in np.flatnonzero(counts)}, class_names)
+    shares = {int(i): counts[i] / mask.size for i in np.flatnonzero(counts)}
+    return with_shares(picture, shares, class_names, colours)
 
 
-def with_shares(picture: np.ndarray, shares: Mapping[int, float], class_names: Sequence[str]) -> np.ndarray:
+def with_shares(
+    picture: np.ndarray, shares: Mapping[int, float], class_names: Sequence[str], colours: Colours = None
+) -> np.ndarray:
     """`picture` with a panel that gives each class id's colour, name and share, largest first."""
     ids = sorted(shares, key=lambda i: -shares[i])
     if not ids:
         return picture
-    colours = palette(len(class_names)).tolist()
-    swatches = {i: _CLEAR if is_background(class_names[i]) else tuple(colours[i]) for i in ids}
+    rgb = (palette(len(class_names)) if colours is None else colours).tolist()
+    swatches = {i: _CLEAR if is_background(class_names[i]) else tuple(rgb[i]) for i in ids}
     rows = [(swatches[i], printable(class_names[i], 28), _percent(shares[i])) for i in ids]
     if len(rows) > _MOST_LEGEND_ROWS:
         rest = ids[_MOST_LEGEND_ROWS - 1 :]

@@ -9,7 +9,8 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from sgr_keras.inference import Prediction, Predictor, loading
-from sgr_keras.reports.predictions import PredictionFolder
+from sgr_keras.reports.prediction_folder import PredictionFolder
+from sgr_keras.tasks.base import Finding
 
 COLOURS = {"car": (255, 0, 0), "bus": (255, 0, 255), "tree": (0, 255, 0), "sky": (0, 0, 255)}
 
@@ -169,7 +170,9 @@ def test_two_runs_at_once_keep_each_others_masks_and_rows(tmp_path):
     with first, second:
         for number in range(8):
             for class_id, folder in enumerate([first, second]):
-                prediction = Prediction(np.full((4, 4), class_id, np.uint8), tuple(COLOURS))
+                prediction = Prediction(
+                    np.full((4, 4), class_id, np.uint8), tuple(COLOURS), findings=[Finding(class_id, 1, 1)]
+                )
                 folder.add(Path(f"{class_id}/{number}.jpg"), Path(str(number)), pixels, prediction)
     rows = table(tmp_path)
     assert sorted(row["mask"] for row in rows) == sorted(path.name for path in tmp_path.glob("*.png"))
