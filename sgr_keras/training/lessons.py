@@ -93,10 +93,17 @@ class Lessons:
             self.size_of[relabelled] = self.size_of[sample]
 
     def _terms(self, name: str) -> Terms:
+        summary = self.data.labelled[name]
         try:
-            return Terms.between(self.data.labelled[name].dataset.class_names, self.class_names, self.graph)
+            terms = Terms.between(summary.dataset.class_names, self.class_names, self.graph)
         except InputError as error:
             raise InputError(f"Cannot score the test split of {name}. {error}") from None
+        if "val" in summary.splits and not summary.splits["val"].class_counts[terms.of_label[:-1] >= 0].any():
+            raise InputError(
+                f"The validation photos of {name} have only labels of groups, while its other labels are "
+                "their kinds, so nothing can be scored. Give those photos as a set of their own."
+            )
+        return terms
 
     def _find_mirror(self) -> Mirror:
         """A set that gives its pairs settles its own classes. The others' pairs are found by name."""

@@ -96,6 +96,12 @@ def test_a_group_includes_its_kinds_unless_it_is_drawn_beside_them(photos, group
     assert (lessons.terms["set 1"].of_label[0] == -1) == (len(human) > 1)
 
 
+def test_validation_with_only_groups_of_the_sets_own_labels_is_refused():
+    both = masked(["human"], ["walker", "rider"])
+    with pytest.raises(InputError, match="only labels of groups"):
+        lessons_of(replace(both, splits={**both.splits, "val": both.splits["val"][:1]}))
+
+
 def test_groups_must_name_a_label():
     with pytest.raises(InputError, match=r"`groups` names 'humans'.*'human'"):
         lessons_of(masked(*APART), groups={"humans": "inclusive"})
