@@ -96,8 +96,12 @@ def examine(
     if dataset.task != predictor.task.name:
         raise InputError(f"The model is for {predictor.task.name}, but the data is for {dataset.task}.")
     known = KnownPhotos.from_text(predictor.description.trained_on)
-    chosen = choose_split(dataset.with_white(predictor.preprocessing.white), split, has_record=bool(known))
-    candidates = [sample for sample in chosen.samples if score_drafts or not sample.drafted]
+    dataset = dataset.with_white(predictor.preprocessing.white)
+    chosen = choose_split(dataset, split, has_record=bool(known))
+    samples = list(chosen.samples)
+    if chosen.is_held_out:  # No draft is ever held out, but each must be counted.
+        samples += [sample for sample in dataset.splits["train"] if sample.drafted]
+    candidates = [sample for sample in samples if score_drafts or not sample.drafted]
     scored: list[Sample] = []
 
     def unseen() -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -112,7 +116,7 @@ def examine(
     regions = [found.regions for found in marking.mark(unseen(), by_photo) if found.regions is not None]
     counts = {
         "left_out": len(candidates) - len(scored),
-        "drafts_left_out": len(chosen.samples) - len(candidates),
+        "drafts_left_out": len(samples) - len(candidates),
         "drafts_scored": sum(sample.drafted for sample in scored),
     }
     if not scored:
@@ -135,13 +139,10 @@ def _why_none_is_left(chosen: Chosen, trained_on: int, drafts: int) -> str:
             f"The model trained on every photo of the {chosen.split} split, which would flatter it. "
             "Score other photos, or ask for training photos with --split train."
         )
-    photos = "the photos that `sgr train` holds out" if chosen.is_held_out else f"the {chosen.split} split"
+    others = f", and the model trained on the other {trained_on:,}" if trained_on else ""
     return (
-        f"Nothing is left to score in {photos}: {counted(drafts, 'photo has', 'photos have')} only a "
-        "model's draft for a label"
-        + (f", and the model trained on the other {trained_on:,}" if trained_on else "")
-        + ". Correct some drafts, or measure how far the model agrees with them with --score-drafts."
-        + (" --split train takes all of the photos." if chosen.is_held_out else "")
+        f"Nothing is left to score: {counted(drafts, 'photo has', 'photos have')} only a model's draft for a "
+        f"label{others}. Correct some drafts, or see how far the model agrees with them with --score-drafts."
     )
 
 
@@ -196,12 +197,12 @@ def choose_split(dataset: Dataset, split: str | None, has_record: bool = True) -
 
 def _held_out_by_name(dataset: Dataset) -> list[Sample]:
     """The hold-out of version 1 runs. Their models have no record, and trained on all the other photos."""
-    samples, strata = dataset.splits["train"], defaultdict(list)
+    samples, strata = [s for s in dataset.splits["train"] if not s.drafted], defaultdict(list)
     for sample in sorted(
         samples, key=lambda sample: hashlib.sha256(ascii((0, sample.name)).encode()).digest()
     ):
         strata[tasks.named(dataset.task).stratum(sample.label)].append(sample)
-    share = min(0.15, 2000 / len(samples))
+    share = min(0.15, 2000 / max(1, len(samples)))
     chosen = {
         s
         for group in strata.values()

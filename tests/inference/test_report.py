@@ -173,6 +173,18 @@ def test_drafts_are_left_out_and_counted_unless_asked_for(colour_model):
     assert "agreement and not accuracy" in result["notes"][0]
 
 
+@pytest.mark.parametrize("trained_on", ["", KnownPhotos([bytes(8)]).to_text()])
+def test_drafts_are_counted_where_the_data_has_no_val_split(colour_model, trained_on):
+    model, photos = colour_model(), np.random.default_rng(0).integers(0, 256, (12, 16, 24, 3), np.uint8)
+    model.description["trained_on"] = trained_on
+    dataset = from_arrays(photos, [stripes(0)] * 12, CLASSES)
+    some, only = (replace(dataset, splits={"train": drafted(dataset, n).splits["val"]}) for n in (5, 12))
+    result = evaluate(load_predictor(model), some)
+    assert (result["images"], result["drafts_left_out"]) == (1, 5)
+    assert evaluate(load_predictor(model), some, score_drafts=True)["images"] == 6
+    assert evaluate(load_predictor(model), only, score_drafts=True)["images"] == 12
+
+
 def test_nothing_but_drafts_and_training_photos_is_refused(colour_model):
     model = colour_model()
     everything = drafted(scenes(model), 11).splits["val"]
