@@ -1,0 +1,23 @@
+"""On car-parts: mirroring with swapped labels against none, and padding against stretching.
+
+Usage: mirror_and_fit.py CACHE [SEED ...]. The training photos are squares, so one model serves both fits.
+"""
+
+import sys
+from dataclasses import replace
+
+from scarce import car_parts
+
+import sgr_keras as sgr
+
+dataset = car_parts()
+data = sgr.training.prepare(dataset, cache=sys.argv[1])
+for seed in map(int, sys.argv[2:] or range(3)):
+    for flip in (True, False):
+        result = sgr.training.train(data, sgr.training.Settings(seed=seed, frozen={"flip": flip}), quiet=True)
+        curve = [f"{row['val_miou']:.1%}" for row in result.history if row["val_miou"] is not None]
+        print(f"seed {seed}, flip {flip}: validation {', '.join(curve)}", flush=True)
+        for fit in ("pad", "stretch") if flip else ("pad",):
+            result.model.preprocessing = replace(result.model.preprocessing, fit=fit)
+            scores = sgr.inference.evaluate(sgr.inference.load_predictor(result.model), dataset, "test")
+            print(f"  test, {fit}: {scores['miou']:.1%}", flush=True)
