@@ -10,6 +10,7 @@ from sgr_keras.data import Sample
 from sgr_keras.lists import listed
 from sgr_keras.parallel import in_parallel
 from sgr_keras.preprocessing import Preprocessing, Size
+from sgr_keras.preprocessing.plan import Fit
 from sgr_keras.training.prepared import Prepared
 from sgr_keras.training.settings import LONGEST_SIDE, Settings
 
@@ -34,7 +35,7 @@ def choose_framing(data: Prepared, settings: Settings) -> Framing:
         height, width = (16 * max(1, round(side / 16)) for side in (height, width))
     window = None if settings.window == "none" else settings.window
     size = settings.size or _input_size(data, settings, window or (height, width))
-    fit = settings.fit or ("stretch" if settings.version == 1 else data.task.recipe.get("fit", "pad"))
+    fit = settings.fit or ("pad" if window else _fit(data, settings))
     whole = Preprocessing(size, fit, window, data.white)
     if settings.size or settings.window or settings.version == 1 or not data.task.can_tile:
         return Framing(whole, "")
@@ -60,6 +61,13 @@ def mentions(preprocessing: Preprocessing, size: Size, photos: int) -> int:
         return 1
     tiles = math.prod(size) / math.prod(preprocessing.window)
     return max(1, min(round(tiles), _MOST_TILES // photos))
+
+
+def _fit(data: Prepared, settings: Settings) -> Fit:
+    """Cameras seldom take squares. Photos that all are have been stretched, so new ones must be too."""
+    if settings.version == 1 or all(height == width for height, width in data.photo_sizes):
+        return "stretch"
+    return data.task.recipe.get("fit", "pad")
 
 
 def _input_size(data: Prepared, settings: Settings, photo_size: Size) -> Size:

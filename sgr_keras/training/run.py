@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,7 +32,7 @@ from sgr_keras.training.framing import mentions
 from sgr_keras.training.lessons import Lessons
 from sgr_keras.training.logs import Log
 from sgr_keras.training.loop import Diverged, Interrupted, Loop
-from sgr_keras.training.settings import Frozen, Phase, Settings
+from sgr_keras.training.settings import EPOCHS, Frozen, Phase, Settings
 from sgr_keras.training.strategy import Team, default_precision, has_gpu
 
 
@@ -72,6 +72,7 @@ class Run:
     start: models.SGRModel | None = None
     graph_was_given: bool = False
     uses_unmasked: bool = True
+    usual_epochs: Mapping[str, int] = field(default_factory=EPOCHS.copy)
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -87,6 +88,7 @@ class Run:
             len(self._mentioned([*self.lessons.samples, *self.unmasked])),
             has_gpu(),
             self.team.strategy.num_replicas_in_sync,
+            self.usual_epochs,
         )
         self.checkpoint, self.resumes = Checkpoint(), False
 

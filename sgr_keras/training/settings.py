@@ -178,7 +178,9 @@ class Settings(_Strict):
     def phases(self) -> Iterator[tuple[str, Any]]:
         return ((name, getattr(self, name)) for name in PHASES if getattr(self, name).epochs)
 
-    def resolved(self, task: Task, images: int, gpu: bool, replicas: int) -> Self:
+    def resolved(
+        self, task: Task, images: int, gpu: bool, replicas: int, usual_epochs: Mapping[str, int] = EPOCHS
+    ) -> Self:
         """A copy with the defaults filled in for this data and machine."""
         if self.train_on_validation and (
             self.keep == "best" or self.frozen.patience or self.finetune.patience
@@ -198,7 +200,7 @@ class Settings(_Strict):
             if "batch_size" not in getattr(self, name).model_fields_set:
                 phase["batch_size"] = replicas * math.ceil(min(phase["batch_size"], images) / replicas)
             phase["steps_per_epoch"] = phase["steps_per_epoch"] or math.ceil(images / phase["batch_size"])
-            usual = max(EPOCHS[name], math.ceil(FEWEST_STEPS / phase["steps_per_epoch"]))
+            usual = max(usual_epochs[name], math.ceil(FEWEST_STEPS / phase["steps_per_epoch"]))
             phase.update(enabled=None, epochs=(phase["epochs"] or usual) if wanted[name] else 0)
         _share_epochs(values)
         for name in PHASES:

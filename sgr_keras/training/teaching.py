@@ -3,17 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any
 
 import keras
 import numpy as np
 
 from sgr_keras import models
 from sgr_keras.data import Sample
-from sgr_keras.errors import InputError
 from sgr_keras.graph.names import NameIndex
 from sgr_keras.inference import Predictor
-from sgr_keras.lists import listed
-from sgr_keras.models.pretrained import DownloadError
 from sgr_keras.parallel import in_parallel
 from sgr_keras.tasks.tags import Tagging
 from sgr_keras.training import folder as files
@@ -23,8 +21,10 @@ from sgr_keras.training.inferring import Infer, InferredMasks
 from sgr_keras.training.joining import tag_names
 from sgr_keras.training.logs import Log
 from sgr_keras.training.run import Run
-from sgr_keras.training.settings import Settings
+from sgr_keras.training.settings import EPOCHS, Settings
 
+_EPOCHS_ON_MASKS, _EPOCHS_ON_INFERRED = 6, 4
+_ONLY_AT_THE_END = 1_000_000
 _UNHEARD_OF = -30.0  # the logit of a class that the teacher lacks
 
 
@@ -43,13 +43,7 @@ def inferred_samples(run: Run, rounds: int | None = None) -> list[Sample]:
         return masks.collect(_with_tags(run, lambda samples: _answers_of_run(run, samples)))
     rounds = rounds or (2 if lessons.from_tags_alone else 1)
     teacher = _teacher(run, uses_unmasked=rounds > 1)
-    try:
-        model = _trained(teacher, rounds)
-    except DownloadError as error:
-        raise InputError(
-            f"{error.problem} The teacher needs that download. With --teacher none, the model infers the "
-            "missing masks for itself, less well."
-        ) from None
+    model = _trained(teacher, rounds)
     run.log.say("The teacher infers the missing masks.")
 
     def answers(samples: Sequence[Sample]) -> Iterator[Answered]:
@@ -62,31 +56,37 @@ def inferred_samples(run: Run, rounds: int | None = None) -> list[Sample]:
 
 
 def _teacher(student: Run, uses_unmasked: bool) -> Run:
-    asked, backbone, start = student.asked, student.backbone, student.start
-    if asked.teacher != "none":
-        shared = asked.model_dump(
-            include={"variant", "seed", "precision", "checkpoint_seconds", "keep", "teacher"}
-        )
-        frozen = asked.teaching.model_dump(exclude_unset=True)
-        asked = Settings(
-            **shared, backbone=asked.teacher, frozen=frozen, teaching=frozen, finetune={"enabled": False}
-        )
-        backbone, start = None, None
-    elif backbone is not None:  # The student must start from the weights that it was given.
-        with student.team.strategy.scope():
-            weights, backbone = backbone.get_weights(), keras.models.clone_model(backbone, recursive=True)
-            backbone.set_weights(weights)
     folder = student.folder and RunFolder(student.folder / files.TEACHER)
-    log = Log(folder, student.log.quiet)
-    return replace(
-        student,
-        asked=asked,
-        backbone=backbone,
-        start=start,
-        folder=folder,
-        log=log,
-        uses_unmasked=uses_unmasked,
+    place: dict[str, Any] = {
+        "folder": folder,
+        "log": Log(folder, student.log.quiet),
+        "uses_unmasked": uses_unmasked,
+    }
+    settings = student.settings
+    if settings.teacher == "none":
+        return replace(student, asked=settings, backbone=_copy_of_backbone(student), **place)
+    # Mirrored features of the unmasked photos would double the slowest step of the whole run.
+    frozen = {"validate_every": _ONLY_AT_THE_END, "views": 1 if uses_unmasked else 2}
+    own = settings.teaching.model_dump(exclude_defaults=True)
+    asked = Settings(
+        **settings.model_dump(include={"variant", "seed", "precision", "checkpoint_seconds", "teacher"}),
+        backbone=settings.teacher,
+        frozen=frozen | own,
+        teaching=own,
+        finetune={"enabled": False},
     )
+    epochs = EPOCHS | {"frozen": _EPOCHS_ON_INFERRED if uses_unmasked else _EPOCHS_ON_MASKS}
+    return replace(student, asked=asked, backbone=None, start=None, usual_epochs=epochs, **place)
+
+
+def _copy_of_backbone(student: Run) -> keras.Model | None:
+    """The student must start from the weights that it was given, whatever its teacher does to them."""
+    if student.backbone is None:
+        return None
+    with student.team.strategy.scope():
+        copy = keras.models.clone_model(student.backbone, recursive=True)
+        copy.set_weights(student.backbone.get_weights())
+    return copy
 
 
 def _trained(teacher: Run, rounds: int) -> models.SGRModel | None:
@@ -120,14 +120,7 @@ def _with_tags(run: Run, answers: Callable[[Sequence[Sample]], Iterator[Answered
 def _answers_of_run(run: Run, samples: Sequence[Sample]) -> Iterator[Answered]:
     """The scores of a trained model, matched to the run's classes by name."""
     predictor, names = Predictor(run.settings.teacher), run.lessons.class_names
-    if predictor.task is not run.data.task:
-        raise InputError(f"The teacher {run.settings.teacher} is for {predictor.task.name}.")
     places = list(map(NameIndex(predictor.class_names).find, names))
-    lacking = [name for name, place in zip(names, places, strict=True) if place is None]
-    if lost := [name for name in lacking if run.lessons.shown[names.index(name)]]:
-        raise InputError(
-            f"The teacher {run.settings.teacher} lacks classes that the masks show: {listed(lost)}."
-        )
     columns = [-1 if place is None else place for place in places]
     for tiles, maps in predictor.photo_maps(in_parallel(lambda sample: sample.image(), samples)):
         padded = (

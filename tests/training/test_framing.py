@@ -31,6 +31,11 @@ def test_default_sizes():
     assert framing([(32, 32)] * 3, weights="none").preprocessing.size == (32, 32)
 
 
+def test_new_photos_are_stretched_where_the_training_photos_were():
+    assert framing([(400, 400)] * 3, lines(40)).preprocessing.fit == "stretch"
+    assert framing([(400, 400), (400, 400), (400, 320)], lines(40)).preprocessing.fit == "pad"
+
+
 def test_thin_objects_in_large_photos_are_seen_in_tiles_at_a_scale_that_keeps_them():
     preprocessing, note = framing([(1500, 2000), (2000, 1500), (1500, 2000)], lines(6))
     assert preprocessing.size == preprocessing.window
