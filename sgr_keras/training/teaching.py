@@ -31,7 +31,7 @@ _UNHEARD_OF = -30.0  # the logit of a class that the teacher lacks
 def inferred_samples(run: Run, rounds: int | None = None) -> list[Sample]:
     """The run's unmasked photos, each with the mask that its teacher infers.
 
-    With two rounds, the teacher has learned from a first teacher's masks.
+    Where there are tags it takes two rounds: a first teacher's masks, which the tags correct, teach a second.
     """
     if not run.unmasked:
         return []
@@ -41,7 +41,7 @@ def inferred_samples(run: Run, rounds: int | None = None) -> list[Sample]:
         return masks.collect(None)
     if "teacher" in run.settings.paths():
         return masks.collect(_with_tags(run, lambda samples: _answers_of_run(run, samples)))
-    rounds = rounds or (2 if lessons.from_tags_alone else 1)
+    rounds = rounds or (2 if tag_names(run.data) else 1)
     teacher = _teacher(run, uses_unmasked=rounds > 1)
     model = _trained(teacher, rounds)
     run.log.say("The teacher infers the missing masks.")
