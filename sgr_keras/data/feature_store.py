@@ -81,7 +81,7 @@ class FeatureStore:
         probe = [x.numpy()[0] for x in self._run(tf.constant(noise))]
         self.layout = [(x.shape, x.dtype) for x in probe]
         self._row_bytes = sum(x.nbytes for x in probe)
-        self._shelf, self._folder = shelf or Shelf(MEMORY_BYTES), folder and Path(folder)
+        self._shelf, self._folder = shelf or Shelf(MEMORY_BYTES), Path(folder) if folder else None
         digest = hashlib.sha256(ascii((_VERSION, self._size, preprocessing.white, self.layout)).encode())
         for weight in backbone.weights:
             digest.update(np.ascontiguousarray(weight.numpy()).data)
@@ -95,7 +95,7 @@ class FeatureStore:
 
     def fill(self, jobs: Sequence[Job], progress: Callable[[int], object] = lambda count: None) -> None:
         """Computes the features that are missing. `progress` is told how many more views are done."""
-        missing, promised = [], set()
+        missing, promised = [], set[str]()
         for job in jobs:
             views = dict(zip(job.keys(), job.views, strict=True))
             if wanted := {

@@ -33,7 +33,7 @@ def as_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
     if pixels.shape[-1] == channels:
         return pixels
     if channels == 1:
-        return np.rint(pixels @ np.float32([[0.299], [0.587], [0.114]])).astype(np.uint8)
+        return np.rint(pixels @ np.array([[0.299], [0.587], [0.114]], np.float32)).astype(np.uint8)
     if channels == 4:
         return np.concatenate([pixels, np.full_like(pixels[..., :1], 255)], axis=-1)
     raise InputError(f"The model takes {channels} channels. Photos can be given as 1, 3 or 4.")

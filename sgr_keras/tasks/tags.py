@@ -42,7 +42,7 @@ class Tagging:
         tags, count = list(dict.fromkeys(vocabulary)), len(class_names)
         below = classes_below(graph, class_names, tags)
         self._below, self._is_new = dict(zip(tags, below, strict=True)), np.asarray(shown) == 0
-        self._is_free = ~below.any(axis=0) | [is_background(name) for name in class_names]
+        self._is_free = np.array([is_background(name) for name in class_names]) | ~below.any(axis=0)
         ancestry = kinship.ancestry()[kinship.indices(class_names)] if kinship else np.eye(count, dtype=bool)
         self._ancestry, self._depths = ancestry, ancestry.sum(axis=1, keepdims=True)
 
@@ -88,7 +88,7 @@ class Tagging:
         common = self._ancestry[:, relevant].astype(np.float32) @ lineages[:, relevant].T
         common[heirs, np.arange(len(heirs))] = 0
         is_nearest = (common == common.max(axis=1, keepdims=True, initial=0)) & (common > 0)
-        is_sibling = common >= self._depths - 1
+        is_sibling = common >= np.maximum(self._depths, self._depths[heirs].T) - 1
         shares = is_nearest * np.where(is_sibling, _SIBLING_SHARE, _RELATIVE_SHARE)
         # A class that may be in the photo lends only to one that has no masks, and little if it surely is.
         shares[is_allowed] *= self._is_new[heirs]

@@ -10,8 +10,10 @@ from typing import Any
 
 import filelock
 
+from sgr_keras.data.drafting import changed_masks
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike, read_text, write_text
+from sgr_keras.lists import listed
 
 FORMAT, VERSION = "sgr-keras run", 2
 RECORD, LOCK, CHECKPOINT = "run.json", ".sgr-lock", "checkpoint.npz"
@@ -119,10 +121,16 @@ class RunFolder:
         If this very run was begun here and has no checkpoint yet, its teacher and inferred masks stay.
         """
         self._refuse_to_replace_users_files()
+        record = self.record()
+        is_another = record and (record["finished"] or _changes(record, identity))
+        if is_another and (corrected := changed_masks(self / INFERRED)):
+            raise InputError(
+                f"Training here would delete masks that someone has changed: {listed(corrected, 3)}. "
+                "Choose another folder."
+            )
         # These go first, so that they can never pass for the new run's.
         (self / CHECKPOINT).unlink(missing_ok=True)
-        record = self.record()
-        if record and (record["finished"] or _changes(record, identity)):
+        if is_another:
             self._clear_stages()
         self._write_record(finished=False, replaces_model=(self / MODEL).exists(), identity=identity)
         for name in _RESULTS:

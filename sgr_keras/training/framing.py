@@ -83,13 +83,13 @@ def _input_size(data: Prepared, settings: Settings, photo_size: Size) -> Size:
 
 def _thickness_by_class(data: Prepared) -> dict[str, float]:
     """Twice a class's area over its outline, in the photos' pixels. For a line, that is its width."""
-    thickness = {}
+    thickness: dict[str, float] = {}
     for name, samples in data.training_samples().items():
         summary = data.labelled[name]
         names, chosen = summary.dataset.class_names, _showing_each_class(samples, summary.classes_in)
         measures = in_parallel(lambda sample: _areas_and_outlines(sample.label(), len(names)), chosen)  # noqa: B023
         areas, outlines = sum(measures, np.zeros((2, len(names))))
-        thickness |= {names[i]: 2 * areas[i] / outlines[i] for i in np.flatnonzero(outlines)}
+        thickness |= {names[i]: 2 * areas[i] / outlines[i] for i in np.flatnonzero(outlines).tolist()}
     return thickness
 
 

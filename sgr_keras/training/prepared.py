@@ -40,8 +40,10 @@ class Prepared:
 
     def _check(self) -> None:
         if not any("train" in summary.splits for summary in self.labelled.values()):
+            has_drafts = any(sample.drafted for sample in self.unmasked)
+            why = "Unedited drafts count as photos without masks. " if has_drafts else ""
             raise InputError(
-                "Some photos need masks or class folders, to learn from and to validate on. "
+                f"Some photos need masks or class folders, to learn from and to validate on. {why}"
                 "Give their folder too: sgr train LABELLED OTHERS"
             )
         kinds = {summary.dataset.task: name for name, summary in self.labelled.items()}

@@ -112,7 +112,9 @@ class Run:
 
         if stored := self.team.from_chief(stored_checkpoint):
             self.checkpoint, self.resumes = Checkpoint.from_bytes(stored), True
-            saved = self.team.from_chief(lambda: self.folder and (self.folder / files.GRAPH).read_bytes())
+            saved = self.team.from_chief(
+                lambda: (self.folder / files.GRAPH).read_bytes() if self.folder else None
+            )
             self.graph = KnowledgeGraph.from_dict(json.loads(saved))
 
     def announce(self) -> None:

@@ -36,7 +36,7 @@ def inferred_samples(run: Run, rounds: int | None = None) -> list[Sample]:
     if not run.unmasked:
         return []
     lessons, team = run.lessons, run.team
-    masks = InferredMasks(lessons, run.folder and run.folder / files.INFERRED, team, run.log)
+    masks = InferredMasks(lessons, run.folder / files.INFERRED if run.folder else None, team, run.log)
     if masks.are_complete():
         return masks.collect(None)
     if "teacher" in run.settings.paths():
@@ -95,7 +95,7 @@ def _trained(teacher: Run, rounds: int) -> models.SGRModel | None:
     if teacher.team.from_chief(
         lambda: b"yes" if folder and (folder.record() or {}).get("finished") else None
     ):
-        return folder and models.load_model(folder / files.MODEL)
+        return models.load_model(folder / files.MODEL) if folder else None
     with ExitStack() as until_the_end:
         teacher.open(until_the_end, overwrite=True)
         teacher.begin()

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
+from sgr_keras.demo.scenes import CLASS_NAMES, generate_scenes
 
 from sgr_keras import InputError
 from sgr_keras.data import Dataset, Sample, check_dataset, from_arrays, likeness
 from sgr_keras.data.identity import KnownPhotos, photo_key
 from sgr_keras.data.problems import Problem, raise_problems
-from sgr_keras.data.scenes import CLASS_NAMES, generate_scenes
 from sgr_keras.data.splits import prepare_splits, without_copies
 
 

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from sgr_keras import InputError
 from sgr_keras.data import open_dataset
 from sgr_keras.data.drafting import changed_masks
+from sgr_keras.training.folder import RunFolder
 from sgr_keras.training.inferring import InferredMasks
 
 NAMES = ["background", "cat", "sofa"]
@@ -71,6 +73,17 @@ def test_a_stopped_run_infers_only_the_rest_and_uses_a_correction_even_after_the
     assert inferred(photos).are_complete()
     assert ids(inferred(photos).collect(None)) == [1, 1, 2]
     assert [sample.drafted for sample in open_dataset("run/inferred").splits["train"]] == [False, True, True]
+
+
+def test_a_new_run_refuses_to_delete_a_corrected_mask(photos):
+    folder = RunFolder("run")
+    folder.begin({"seed": 0})
+    inferred(photos).collect(by_red)
+    corrected = Path("run/inferred/SegmentationClass/y.png")
+    Image.new("RGB", (6, 4), (1, 2, 3)).save(corrected)
+    with pytest.raises(InputError, match=r"someone has changed.*y\.png"):
+        folder.begin({"seed": 1})
+    assert corrected.exists()
 
 
 def test_a_worker_gets_the_masks_from_the_chief_and_writes_nothing(photos):

@@ -148,7 +148,6 @@ def test_a_stop_or_a_kill_in_each_stage_resumes_to_the_same_weights(whole, taugh
     np.testing.assert_array_equal(weights_of(taught(tmp_path / "run")), weights_of(whole))
 
 
-@pytest.mark.xfail(reason="the teacher is built from the settings as asked, not as stored")
 def test_a_runs_settings_repeat_it_with_no_pretrained_teacher(tiny, recipe, tmp_path, backbones):
     backbones.clear()
     data = [tiny.dataset(), sgr.data.from_unmasked(tiny.scenes(6, seed=7)[0])]
