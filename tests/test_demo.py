@@ -10,7 +10,7 @@ def test_the_demo_shows_context_and_classes_from_tags(tmp_path, sgr_cli):
     assert done.returncode == 0 and "generated" in done.stdout
     assert json.loads((tmp_path / "with-sgr/metrics.json").read_text())["miou"] > 0.75
     tagged = json.loads((tmp_path / "tags-with-hierarchy/metrics.json").read_text())["per_class_iou"]
-    assert min(tagged["orange"], tagged["parcel"]) > 0.6
+    assert min(tagged[name] for name in ("orange", "parcel", "basil", "fudge")) > 0.6
     assert Image.open(tmp_path / "demo.png").width > 500
 
 

@@ -67,8 +67,8 @@ def show_context(folder: Path, epochs: int, say: Say) -> Panel:
 
 def show_tags(folder: Path, epochs: int, say: Say) -> Panel:
     heading = (
-        "Tags: no training mask shows an orange or a parcel, and their tags always come together.\n"
-        "The hierarchy says which is the fruit. Without it, training can only guess."
+        "Tags: no training mask shows an orange, a parcel, basil or fudge, and their tags come together.\n"
+        "The hierarchy says what each is a kind of. Without it, training can only guess."
     )
     say(heading)
     data, graph, models = training.prepare(stalls.stall_data()), stalls.stall_graph(), {}
@@ -76,9 +76,9 @@ def show_tags(folder: Path, epochs: int, say: Say) -> Panel:
         ("No hierarchy", graph.without_edges(), "tags-without-hierarchy"),
         ("With the hierarchy", graph, "tags-with-hierarchy"),
     ):
-        result = _train(data, known, epochs, folder / run, width=16)
+        result = _train(data, known, epochs, folder / run, width=24)
         iou = np.mean([result.metrics["per_class_iou"][name] for name in stalls.ONLY_TAGGED])
-        say(f"  {title}: IoU of those two classes {iou:.1%}")
+        say(f"  {title}: IoU of those four classes {iou:.1%}")
         models[f"{title}: their IoU {iou:.0%}"] = load_predictor(result.model)
     return Panel(heading, data.dataset.splits["val"][:2], models, stalls.CLASS_NAMES, stalls.COLOURS)
 

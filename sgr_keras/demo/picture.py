@@ -46,5 +46,11 @@ def _draw(part: SubFigure, panel: Panel) -> None:
             tile.set_axis_off()
     patches = [Patch(color=colour / 255, label=name) for colour, name in zip(colours, names, strict=True)]
     part.legend(
-        handles=patches[1:], loc="outside lower center", ncols=len(names), frameon=False, columnspacing=1
+        handles=patches[1:],
+        loc="outside lower center",
+        ncols=len(names),
+        frameon=False,
+        columnspacing=1,
+        handlelength=1,
+        handletextpad=0.4,
     )
