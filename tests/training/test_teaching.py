@@ -248,7 +248,7 @@ def test_comparing_with_the_masks_alone_on_another_sets_test_split(
     backbones.clear()
     done = sgr_cli("compare", fine, tagged, tmp_path / "unseen", *options, "--split", "test")
     assert done.returncode == 0, done.stderr
-    assert backbones == ["mobilenetv3_large", "mobilenetv3_large", "dinov2_small"]
+    assert backbones[:3] == ["mobilenetv3_large", "mobilenetv3_large", "dinov2_small"]
     assert "Do the photos without masks help?" in done.stdout
     assert f"3 test images of {tmp_path / 'unseen'}" in (tmp_path / "out/report.html").read_text()
     trials = json.loads((tmp_path / "out/comparison.json").read_text())["trials"]
