@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
+from sgr_keras import tasks
 from sgr_keras.data.class_lists import is_void
 from sgr_keras.data.dataset import SPLITS, Dataset, Sample
 from sgr_keras.data.description import Description, line
@@ -47,7 +48,7 @@ def assemble(listing: Listing, description: Description, reading: Reading, findi
         s.group for found in (*splits.values(), unmasked_samples) for s in found
     ):
         findings.problems.append(f"{line(groups=description.groups)} in dataset.yaml fits no photo.")
-    if reading.task == "classification":
+    if not tasks.named(reading.task).has_masks:
         _check_class_folders(reading.class_names, splits, findings)
 
     spare = {item.photo for item in by_split[None] if not item.sample} - without_masks
@@ -92,7 +93,9 @@ def _with_unmasked(
 ) -> tuple[list[Item], set[File]]:
     """The items, with one for each tagged or unlabelled photo; and the photos that need no mask."""
     labels = (
-        {*Selection(description.labels).of(listing.pictures)} if reading.task == "segmentation" else set()
+        {*Selection(description.labels).of(listing.pictures)}
+        if tasks.named(reading.task).has_masks
+        else set()
     )
     stated = [
         photo for photo in Selection(description.unlabelled).of(listing.pictures) if photo not in labels

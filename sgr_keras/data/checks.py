@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from sgr_keras import tasks
 from sgr_keras.data import relatives
 from sgr_keras.data.copies import check_copies, left_out_notes, scored_photos
 from sgr_keras.data.dataset import Dataset, Sample
@@ -100,7 +101,7 @@ def _check_classes(summary: Summary) -> None:
         warning = (
             f"{len(absent):,} of the {len(names):,} classes never occur in {split_name}: {listed(absent, 5)}."
         )
-        if anywhere[1:].all() != anywhere[:-1].all() and summary.dataset.task == "segmentation":
+        if anywhere[1:].all() != anywhere[:-1].all() and tasks.named(summary.dataset.task).has_masks:
             warning += " Check that the class list and the masks start counting at the same number."
         summary.warnings.append(warning)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
+from sgr_keras import tasks
 from sgr_keras.data import relatives
 from sgr_keras.data.dataset import Dataset, Sample
 from sgr_keras.data.likeness import same_picture
@@ -78,7 +79,7 @@ def check_copies(
 ) -> tuple[dict[Sample, Sample], list[str]]:
     """The photos that are copies of val or test photos, each with its original, and warnings of the rest."""
     samples, scored = dataset.all_samples(), scored_photos(dataset)
-    classes = {s: readings[s].classes if dataset.task == "classification" else () for s in samples}
+    classes = {s: tasks.named(dataset.task).stratum(readings[s].classes) for s in samples}
     sides = {sample: (scored.get(sample), classes[sample]) for sample in samples}
     origins = relatives.same_origin(samples, readings, dataset.task) if scored else []
     groups = copy_groups(samples, readings, sides, origins)

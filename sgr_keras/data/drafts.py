@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
+from sgr_keras import tasks
 from sgr_keras.data.class_lists import is_void
 from sgr_keras.data.description import VOID, Description
 from sgr_keras.data.listing import File, Listing
@@ -133,7 +134,7 @@ def with_drafts_marked(
     listing: Listing, description: Description, reading: Reading, read: Callable[[Description], Reading]
 ) -> Reading:
     """Sets `drafted` on the samples that are as a model left them. `read` reads by another description."""
-    if reading.task != "segmentation":
+    if not tasks.named(reading.task).has_masks:
         return reading
     by_photo: dict[object, list[Draft]] = defaultdict(list)
     for photo, draft in _placed(listing.root, description):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from sgr_keras import tasks
 from sgr_keras.data import relatives
 from sgr_keras.errors import InputError
 from sgr_keras.lists import listed
@@ -66,8 +67,8 @@ def hold_out(dataset: Dataset, readings: Mapping[Sample, Reading], seed: int) ->
             )
         found = ", ".join(f"{len(photos)} in {name}" for name, photos in dataset.splits.items()) or "none"
         raise InputError(f"Training needs at least two photos in the train split; found {found}.")
-    by_class = dataset.task == "classification"
-    choice = _Choice({sample: readings[sample].classes if by_class else () for sample in samples})
+    task = tasks.named(dataset.task)
+    choice = _Choice({sample: task.stratum(readings[sample].classes) for sample in samples})
     if not choice.lacking():
         raise InputError("Every class has one photo, so none can be held out for validation.")
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sgr_keras import tasks
 from sgr_keras.data.depth import Depth, measure_depth
 from sgr_keras.data.identity import photo_key
 from sgr_keras.data.likeness import thumbnail
@@ -79,7 +80,7 @@ def _read(sample: Sample, labels: bool, quick: bool) -> Reading:
     except InputError as error:
         reading.problems += (Problem("unreadable label", str(error)),)
         return reading
-    if label.ndim and reading.size and label.shape != reading.size:
+    if reading.size and label.shape != tasks.of_label(label).label_shape(reading.size):
         reading.problems += (_sizes_differ(sample.name, reading.size, label.shape),)
     reading.classes, reading.counts, reading.ignored = _count(label.ravel())
     return reading

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from sgr_keras import tasks
 from sgr_keras.data.likeness import are_alike, distances, look_alikes
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ def same_origin(samples: Sequence[Sample], readings: Mapping[Sample, Reading], t
     for sample in samples:
         _, stem, is_copy = _name_parts(sample)
         # Class folders often each have their own `1.jpg`.
-        origins[sample] = (stem, readings[sample].classes if task == "classification" else ())
+        origins[sample] = (stem, tasks.named(task).stratum(readings[sample].classes))
         if is_copy:
             copied.add(origins[sample])
     return _sharing((sample, origin) for sample, origin in origins.items() if origin in copied)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sgr_keras import tasks
 from sgr_keras.data.dataset import Dataset, Sample
 from sgr_keras.data.problems import raise_problems
 from sgr_keras.data.readings import Reading
@@ -81,7 +82,7 @@ class Summary:
                 "sizes": {f"{height}x{width}": count for (height, width), count in split.sizes.most_common()},
                 "class_images": dict(zip(names, split.class_images.tolist(), strict=True)),
             }
-            if self.dataset.task == "segmentation":
+            if tasks.named(self.dataset.task).has_masks:
                 splits[name]["pixels"] = dict(zip(names, split.class_counts.tolist(), strict=True))
                 splits[name]["ignored_pixels"] = split.ignored
         return {

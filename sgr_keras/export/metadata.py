@@ -72,7 +72,7 @@ def mediapipe_notes(described: Description) -> list[str]:
         notes.append(
             "MediaPipe stretches whole photos, so prepare them first, as export/run_mediapipe.py does."
         )
-    if described.task.label_rank and len(described.class_names) > _MOST_CATEGORIES:
+    if described.task.has_masks and len(described.class_names) > _MOST_CATEGORIES:
         notes.append(
             f"MediaPipe's category mask holds {_MOST_CATEGORIES} classes, and this model has "
             f"{len(described.class_names)}. Use its confidence masks, as export/run_mediapipe.py does."

@@ -73,8 +73,9 @@ def check_photos(
 
     def example(sample: Sample) -> Example:
         key, photo = sample.key_and_image()
-        # A photo that the model trained on can show a difference, but its score would flatter.
-        return _cleaned(photo, None if key in trained_on else terms.of_label[sample.label()], described)
+        # A photo that the model trained on, or a draft, can show a difference, but its score would flatter.
+        is_fair = key not in trained_on and not sample.drafted
+        return _cleaned(photo, terms.of_label[sample.label()] if is_fair else None, described)
 
     return CheckPhotos(map(example, chosen), terms=terms)
 

@@ -201,7 +201,7 @@ def _held_out_by_name(dataset: Dataset) -> list[Sample]:
     for sample in sorted(
         samples, key=lambda sample: hashlib.sha256(ascii((0, sample.name)).encode()).digest()
     ):
-        strata[tasks.named(dataset.task).stratum(sample.label)].append(sample)
+        strata[tasks.named(dataset.task).stratum(tuple(np.unique(sample.label())))].append(sample)
     share = min(0.15, 2000 / max(1, len(samples)))
     chosen = {
         s

@@ -6,6 +6,7 @@ from collections import Counter
 from rich.table import Table
 from rich.text import Text
 
+from sgr_keras import tasks
 from sgr_keras.console import err, out
 from sgr_keras.data import Dataset, Summary
 from sgr_keras.errors import InputError
@@ -68,7 +69,7 @@ def _tag_table(photos: dict[str, int]) -> Table:
 
 
 def class_table(summary: Summary) -> Table:
-    masks = summary.dataset.task == "segmentation"
+    masks = tasks.named(summary.dataset.task).has_masks
     first_name, first = next(iter(summary.splits.items()))
     total = max(1, int(first.class_counts.sum()) + first.ignored)
     table = Table(box=None, pad_edge=False)

@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageDraw
 
+from sgr_keras import tasks
 from sgr_keras.data import IGNORE, Sample, Summary
 from sgr_keras.data.images import opened
 from sgr_keras.data.own_output import SHEET_STAMP
 from sgr_keras.errors import InputError
 from sgr_keras.files import atomic_path
 from sgr_keras.preprocessing import resize_image, resize_mask
-from sgr_keras.reports.overlay import blend, legend_font, with_legend
+from sgr_keras.reports.overlay import legend_font, tinted, with_legend
 from sgr_keras.reports.text import printable
 
 _UNMASKED = "no mask"
@@ -69,15 +70,16 @@ def contact_sheet(summary: Summary) -> np.ndarray | None:
     canvas = Image.new(
         "RGB", (columns * width + _GAP, math.ceil(len(tiles) / columns) * height + _GAP), "white"
     )
-    pen, font = ImageDraw.Draw(canvas), legend_font(12)
+    pen = ImageDraw.Draw(canvas)
     for number, (split, picture, _, name) in enumerate(tiles):
         x, y = _GAP + number % columns * width, _GAP + number // columns * height
         canvas.paste(Image.fromarray(picture), (x, y))
         caption = printable(f"{split}: {name}", 60)
+        font = legend_font(12, caption)
         while font.getlength(caption) > width - _GAP:
             caption = printable(caption, len(caption) - 1)
         pen.text((x, y + picture.shape[0] + 3), caption, "black", font)
-    if dataset.task == "classification" or not dataset.splits:
+    if not tasks.named(dataset.task).has_masks or not dataset.splits:
         return np.asarray(canvas)
     return with_legend(
         np.asarray(canvas), np.concatenate([tile[2].ravel() for tile in tiles]), dataset.class_names
@@ -93,9 +95,9 @@ def _tile(
     if not labelled:
         return image, np.array(IGNORE), "; ".join(sample.tags or ()) or sample.name.rpartition("/")[2]
     label = sample.label()
-    if not label.ndim:
+    if not tasks.of_label(label).has_masks:
         return image, label, names[int(label)]
     label = resize_mask(label, (height, width))
     stripes = (label == IGNORE) & (np.add.outer(np.arange(height), np.arange(width)) % 6 < 2)
-    picture = np.where(stripes[..., None], np.uint8(255), blend(image, label, len(names)))
+    picture = np.where(stripes[..., None], np.uint8(255), tinted(image, label, names))
     return picture, label, sample.name.rpartition("/")[2]

@@ -66,8 +66,8 @@ class Task(ABC):
         """The label after its photo has been resized, cut or mirrored as `move_mask` does to a mask."""
 
     @abstractmethod
-    def stratum(self, read_label: Callable[[], np.ndarray]) -> int:
-        """Photos are sampled and held out separately for each value of this."""
+    def stratum(self, classes: tuple[int, ...]) -> tuple[int, ...]:
+        """From the classes in a photo's label, the lot within which it is sampled and held out."""
 
     @abstractmethod
     def tiles(self, preprocessing: Preprocessing, photo_size: Size) -> list[Tile]:

@@ -51,8 +51,8 @@ class Classification(Task):
     def moved(self, label: np.ndarray, move_mask: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return label
 
-    def stratum(self, read_label: Callable[[], np.ndarray]) -> int:
-        return int(read_label())
+    def stratum(self, classes: tuple[int, ...]) -> tuple[int, ...]:
+        return classes
 
     def tiles(self, preprocessing: Preprocessing, photo_size: Size) -> list[Tile]:
         return [preprocessing.whole(photo_size)]

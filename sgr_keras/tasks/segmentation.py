@@ -45,8 +45,8 @@ class Segmentation(Task):
     def moved(self, label: np.ndarray, move_mask: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return move_mask(label)
 
-    def stratum(self, read_label: Callable[[], np.ndarray]) -> int:
-        return 0
+    def stratum(self, classes: tuple[int, ...]) -> tuple[int, ...]:
+        return ()
 
     def tiles(self, preprocessing: Preprocessing, photo_size: Size) -> list[Tile]:
         return preprocessing.tiles(photo_size)

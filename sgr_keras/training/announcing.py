@@ -32,6 +32,9 @@ def announcement(
     replicas, kind = team.strategy.num_replicas_in_sync, "GPU" if has_gpu() else "CPU"
     devices = f"1 {kind}" if replicas == 1 else f"{replicas} {kind} devices"
     yield f"{data.task.name.capitalize()} of {len(lessons.class_names)} classes: {photos}, on {devices}."
+    given = sum(len(dataset.splits.get("val", ())) for dataset in datasets)
+    if known := given - sum(len(lessons.scored(name, "val")) for name in data.labelled):
+        yield f"{settings.init} was trained on {known:,} of the validation photos, so they are not scored."
     yield f"Photos are {preprocessing}."
     yield from lessons.sources()
     yield from (f"Warning: {warning}" for warning in lessons.placeless())

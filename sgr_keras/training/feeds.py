@@ -50,7 +50,7 @@ class Answers:
         team = self.team
         for name, scorer in scorers.by_name.items():
             terms = self.lessons.terms[name]
-            samples = self.lessons.data.labelled[name].dataset.splits[split][team.index :: team.count]
+            samples = self.lessons.scored(name, split)[team.index :: team.count]
             labels = in_parallel(lambda sample: sample.label(), samples)
             for (tiles, maps), label in zip(self(samples), labels, strict=True):
                 own = (regrouped(scores, terms.of_class) for scores in maps)

@@ -24,6 +24,7 @@ from sgr_keras.training.settings import Settings
 
 _CLASSES_TOLD_ONE_BY_ONE = 100
 _MOST_WARNINGS = 5
+_NO_PHOTOS = KnownPhotos()
 _MISSPELT = 0.85  # difflib's likeness: "boot" and "boots" have 0.89, "skirt" and "shirt" 0.8
 
 
@@ -44,12 +45,13 @@ class Lessons:
         settings: Settings,
         chosen: Mapping[str, Sequence[Sample]],
         graph: KnowledgeGraph,
+        earlier: KnownPhotos = _NO_PHOTOS,
     ) -> None:
         self.data, self.graph, self.class_names = data, graph, graph.classes
         self._ids = {frozenset([i]): i for i in range(len(self.class_names))}
         self.samples: list[Sample] = []
         self.unmasked, self.size_of = data.unmasked, dict(data.size_of)
-        if self.unmasked and not data.task.label_rank:
+        if self.unmasked and not data.task.has_masks:
             raise InputError(
                 "Photos with only tags, or with no label, can teach a segmenter but no classifier."
             )
@@ -61,7 +63,17 @@ class Lessons:
         self.shown = np.array([self._photos[i] for i in range(len(self.class_names))])
         self.terms = {name: self._terms(name) for name in data.labelled}
         originals = [sample for samples in chosen.values() for sample in samples]
-        self.trained_on = KnownPhotos(data.keys[sample] for sample in (*originals, *self.unmasked))
+        self.trained_on = KnownPhotos(data.keys[sample] for sample in (*originals, *self.unmasked)) | earlier
+        self._earlier = earlier
+        for name, summary in data.labelled.items():
+            if "val" in summary.splits and not self.scored(name, "val"):
+                cause = "The model to start from was trained on every validation photo. Give new ones."
+                raise InputError(data.about(name, cause))
+
+    def scored(self, name: str, split: str) -> list[Sample]:
+        """A set's photos in a split, without those that the model to start from was trained on."""
+        samples = self.data.labelled[name].dataset.splits.get(split, ())
+        return [sample for sample in samples if self.data.keys[sample] not in self._earlier]
 
     @property
     def label_sets(self) -> list[list[int]]:
@@ -126,7 +138,7 @@ class Lessons:
 
     def sources(self) -> list[str]:
         """Lines that say what each class will be learned from."""
-        count, unit = len(self.class_names), "mask" if self.data.task.label_rank else "photo"
+        count, unit = len(self.class_names), "mask" if self.data.task.has_masks else "photo"
         coarse, tagged = self._coarse(), self._tagged
         mirrored = self.mirrored(self.shown) - self.shown
         if not (self.label_sets or tagged.any() or mirrored.any()):

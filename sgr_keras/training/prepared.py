@@ -84,13 +84,13 @@ class Prepared:
             samples = summary.dataset.splits.get("train", ())
             if validation:
                 samples = [*samples, *summary.dataset.splits.get("val", ())]
-            chosen[name] = samples if limit is None else self._limited(samples, limit, seed)
+            chosen[name] = samples if limit is None else self._limited(summary, samples, limit, seed)
         return chosen
 
-    def _limited(self, samples: Sequence[Sample], limit: int, seed: int) -> list[Sample]:
+    def _limited(self, summary: Summary, samples: Sequence[Sample], limit: int, seed: int) -> list[Sample]:
         strata = defaultdict(list)
         for index in np.random.default_rng(seed).permutation(len(samples)).tolist():
-            strata[self.task.stratum(samples[index].label)].append(index)
+            strata[self.task.stratum(summary.classes_in[samples[index]])].append(index)
         return [samples[index] for index in sorted(i for group in strata.values() for i in group[:limit])]
 
     @property

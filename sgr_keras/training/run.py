@@ -15,7 +15,6 @@ import yaml
 
 from sgr_keras import models
 from sgr_keras.data import Sample
-from sgr_keras.data.identity import KnownPhotos
 from sgr_keras.errors import InputError
 from sgr_keras.files import atomic_path, write_text
 from sgr_keras.graph import KnowledgeGraph
@@ -174,8 +173,7 @@ class Run:
 
     def _build(self, settings: Settings) -> models.SGRModel:
         model = build_model(settings, self.data.task, self.graph, self.preprocessing, self.backbone)
-        earlier = KnownPhotos.from_text(self.start.trained_on if self.start is not None else "")
-        model.trained_on = (self.lessons.trained_on | earlier).to_text()
+        model.trained_on = self.lessons.trained_on.to_text()
         model.shown = tuple(self.lessons.mirrored(self.lessons.shown).tolist())
         model.mirror_pairs = None if self.lessons.mirror.unpaired else list(self.lessons.mirror.pairs)
         return model

@@ -9,6 +9,7 @@ import keras
 import tensorflow as tf
 
 from sgr_keras.data import Sample
+from sgr_keras.data.identity import KnownPhotos
 from sgr_keras.errors import InputError, did_you_mean
 from sgr_keras.files import PathLike
 from sgr_keras.graph import KnowledgeGraph
@@ -128,7 +129,8 @@ def plan_run(
 
     # The chief decides, since a default graph depends on what a machine has installed.
     model_graph = KnowledgeGraph.from_dict(json.loads(team.from_chief(choose_graph)))
-    lessons = Lessons(data, settings, chosen, model_graph)
+    earlier = KnownPhotos.from_text("" if start is None else start.trained_on)
+    lessons = Lessons(data, settings, chosen, model_graph, earlier)
     if graph is None:  # A given graph has refused any name that it lacks.
         notes += [f"Warning: {warning}" for warning in lessons.misspelt()]
     preprocessing, note = choose_framing(data, settings)

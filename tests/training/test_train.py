@@ -10,11 +10,14 @@ import tensorflow as tf
 import sgr_keras as sgr
 from sgr_keras import InputError
 from sgr_keras.data.feature_store import FeatureStore
+from sgr_keras.data.identity import KnownPhotos
 from sgr_keras.inference import evaluate, load_predictor
 from sgr_keras.training import Diverged, Interrupted, prepare, train
 from sgr_keras.training.checkpoint import Checkpoint
 from sgr_keras.training.feeds import Feed
 from sgr_keras.training.stepper import Stepper
+from sgr_keras.training.strategy import Team
+from sgr_keras.training.trainer import plan_run
 
 PLAIN = {"variant": "none", "weights": "none", "finetune": {"epochs": 3, "average": 0.8}}
 
@@ -208,3 +211,20 @@ def test_a_last_run_can_train_on_the_validation_photos(quick, tiny, monkeypatch)
     quick(data=data, train_on_validation=True, keep="last")
     assert len(batches) == 3 * 4
     assert any((np.asarray(labels) == 2).any() for _, labels in batches)
+
+
+def test_validation_leaves_out_what_the_model_to_start_from_was_trained_on(tiny, tmp_path):
+    dataset = tiny.dataset()
+    source = sgr.models.build_segmenter(tiny.graph(), backbone=tiny.backbone(), width=8)
+
+    def planned(count):
+        source.trained_on = KnownPhotos(sample.key() for sample in dataset.splits["val"][:count]).to_text()
+        source.save(tmp_path / "model.keras")
+        settings = tiny.settings(init=str(tmp_path / "model.keras"))
+        return plan_run(prepare(dataset), settings, Team(sgr.training.default_strategy()))
+
+    lessons = planned(3).lessons
+    assert [s.name for s in lessons.scored("set 1", "val")] == [s.name for s in dataset.splits["val"][3:]]
+    assert len(lessons.trained_on) == 12 + 3
+    with pytest.raises(InputError, match="every validation photo"):
+        planned(5)
