@@ -39,7 +39,7 @@ def step_seconds(network, backbone, next_batch, steps, freeze_batch_norm=True):
         stepper = Stepper(
             sgr.training.default_strategy(), network, backbone, sgr.models.LabelLoss(), phase, 100
         )
-        return median_seconds(lambda: stepper(next_batch()), steps)
+        return median_seconds(lambda: (stepper(next_batch()), stepper.read()), steps)
 
 
 def sgr_seconds(model, images, masks):

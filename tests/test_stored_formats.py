@@ -4,6 +4,7 @@ The photos and masks in the fixtures are generated, and the models were trained 
 """
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -69,3 +70,26 @@ def test_the_command_that_made_a_version_1_comparison_reports_it_without_trainin
         assert figure in done.stdout
     assert "-11.89 ± 22.40" in done.stdout
     assert (out / "report.html").is_file()
+
+
+def test_the_command_that_made_a_version_2_comparison_reports_it_without_training(sgr_cli, tmp_path):
+    inputs, stored = FIXTURES / "version-1", FIXTURES / "version-2/comparison"
+    out = shutil.copytree(stored, tmp_path / "comparison")
+    recipe = ["--config", inputs / "comparison.yaml", "--graph", inputs / "run/graph.json"]
+    done = sgr_cli("compare", inputs / "scenes", *recipe, "--seeds", 1, "--row", "shuffled", "--out", out)
+    assert done.returncode == 0, done.stderr
+    assert "34.14" in done.stdout and "35.31" in done.stdout
+    assert (out / "comparison.json").read_bytes() == (stored / "comparison.json").read_bytes()
+
+
+def test_a_version_2_model_still_knows_its_training_photos():
+    dataset = sgr.data.open_dataset(FIXTURES / "version-1/scenes")
+    everything = replace(dataset, splits={"val": [*dataset.splits["train"], *dataset.splits["val"]]})
+    scores = sgr.inference.evaluate(sgr.inference.load_predictor(FIXTURES / "version-2/run"), everything)
+    assert (scores["images"], scores["left_out"]) == (2, 4)
+
+
+def test_stored_drafts_are_still_known_as_drafts():
+    drafts = sgr.data.open_dataset(FIXTURES / "version-2/drafts")
+    assert drafts.class_names == ["sky", "road", "car"]
+    assert [sample.drafted for sample in drafts.splits["train"]] == [True, True]

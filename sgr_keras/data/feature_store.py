@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from sgr_keras.console import native_logs_hidden
 from sgr_keras.data.augment import View
 from sgr_keras.data.dataset import Sample
 from sgr_keras.data.loading import load_photo
@@ -78,7 +79,8 @@ class FeatureStore:
         self._is_exact = dtype == "float32"
         self._run = run.get_concrete_function()
         noise = np.random.default_rng(0).integers(0, 256, (1, *self._size, 3), np.uint8)
-        probe = [x.numpy()[0] for x in self._run(tf.constant(noise))]
+        with native_logs_hidden():  # oneDNN reports its first float16 as an error, and then handles it.
+            probe = [x.numpy()[0] for x in self._run(tf.constant(noise))]
         self.layout = [(x.shape, x.dtype) for x in probe]
         self._row_bytes = sum(x.nbytes for x in probe)
         self._shelf, self._folder = shelf or Shelf(MEMORY_BYTES), Path(folder) if folder else None

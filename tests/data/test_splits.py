@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
-from sgr_keras.demo.scenes import CLASS_NAMES, generate_scenes
 
 from sgr_keras import InputError
 from sgr_keras.data import Dataset, Sample, check_dataset, from_arrays, likeness
 from sgr_keras.data.identity import KnownPhotos, photo_key
 from sgr_keras.data.problems import Problem, raise_problems
 from sgr_keras.data.splits import prepare_splits, without_copies
+from sgr_keras.demo.landmarks import CLASS_NAMES, _generate
 
 
 def photo(seed, size=(128, 96)):
@@ -101,7 +101,7 @@ def box_on_horizon(seed):
 
 def test_unrelated_photos_and_plain_scenes_still_split():
     plain = [sample(f"{i}.png", lines_on_grey(i)) for i in range(60)]
-    scenes = from_arrays(*generate_scenes(60, seed=0), CLASS_NAMES)
+    scenes = from_arrays(*_generate(60, seed=0), CLASS_NAMES)
     places = np.random.default_rng(0).permutation(60)
     boxes = [sample(f"{i}.png", box_on_horizon(place)) for i, place in enumerate(places)]
     for dataset in (data(train=numbered(range(60))), data(train=plain), data(train=boxes), scenes):
