@@ -87,7 +87,7 @@ def main():
     }
     prepared = {row: sgr.training.prepare(datasets, cache) for row, (_, datasets) in rows.items()}
     for seed in map(int, seeds or range(3)):
-        frozen = {"epochs": 12, "steps_per_epoch": 51, "validate_every": 12}  # the joined sets' default
+        frozen = {"epochs": 12, "steps_per_epoch": 51, "validate_every": 12}
         settings = sgr.training.Settings(seed=seed, frozen=frozen)
         for row, (train, _) in rows.items():
             predictor = sgr.inference.load_predictor(train(prepared[row], settings))

@@ -24,6 +24,7 @@ from sgr_keras.training.settings import Settings
 
 _CLASSES_TOLD_ONE_BY_ONE = 100
 _MOST_WARNINGS = 5
+_MOST_REPEATS = 8
 _NO_PHOTOS = KnownPhotos()
 _MISSPELT = 0.85  # difflib's likeness: "boot" and "boots" have 0.89, "skirt" and "shirt" 0.8
 
@@ -33,6 +34,7 @@ class Lessons:
 
     Attributes:
         samples: the labelled training photos of every set, with their labels in those ids.
+        repeats: how often an epoch shows each of them.
         counts: for each id, its pixels or images.
         shown: for each class, how many photos label it and nothing broader. `mirrored` adds mirror images.
         swaps: for each id, its mirror image. None where nothing may be mirrored.
@@ -56,8 +58,10 @@ class Lessons:
                 "Photos with only tags, or with no label, can teach a segmenter but no classifier."
             )
         self._amounts, self._photos = Counter[int](), Counter[int]()
-        for name, members in label_members(data, settings, graph).items():
-            self._add(name, chosen[name], members)
+        members = label_members(data, settings, graph)
+        self.repeats: dict[Sample, int] = {}
+        for name, repeats in _repeats(members, chosen).items():
+            self._add(name, chosen[name], members[name], repeats)
         self.mirror = self._find_mirror()
         self.swaps = None if self.mirror.unpaired else self._mirrored_ids()
         self.shown = np.array([self._photos[i] for i in range(len(self.class_names))])
@@ -91,7 +95,7 @@ class Lessons:
     def _id(self, members: frozenset[int]) -> int:
         return self._ids.setdefault(members, len(self._ids)) if members else IGNORE
 
-    def _add(self, name: str, samples: Sequence[Sample], members: np.ndarray) -> None:
+    def _add(self, name: str, samples: Sequence[Sample], members: np.ndarray, repeats: int) -> None:
         summary = self.data.labelled[name]
         ids = [self._id(frozenset(np.flatnonzero(row).tolist())) for row in members]
         table = np.array([*ids, IGNORE], np.int32)
@@ -99,9 +103,10 @@ class Lessons:
             reading = summary.readings[sample]
             self._photos.update({ids[label] for label in reading.classes})
             for label, amount in zip(reading.classes, reading.counts, strict=True):
-                self._amounts[ids[label]] += amount
+                self._amounts[ids[label]] += amount * repeats
             relabelled = sample if ids == list(range(len(ids))) else _relabelled(sample, table)
             self.samples.append(relabelled)
+            self.repeats[relabelled] = repeats
             self.size_of[relabelled] = self.size_of[sample]
 
     def _terms(self, name: str) -> Terms:
@@ -227,6 +232,18 @@ class Lessons:
         if lost[_MOST_WARNINGS:]:
             warnings.append(f"The same holds for {listed(lost[_MOST_WARNINGS:])}.")
         return warnings
+
+
+def _repeats(members: Mapping[str, np.ndarray], chosen: Mapping[str, Sequence[Sample]]) -> dict[str, int]:
+    """A small set that alone tells some classes apart is repeated, or a large one would drown it out."""
+    exact = {name: rows[rows.sum(axis=1) == 1].any(axis=0) for name, rows in members.items()}
+    largest, repeats = max(map(len, chosen.values())), {}
+    for name in members:
+        size = len(chosen[name])
+        elsewhere = np.any([exact[other] & (len(chosen[other]) > size) for other in members], axis=0)
+        is_needed = size > 0 and (exact[name] & ~elsewhere).any()
+        repeats[name] = min(round(largest / size), _MOST_REPEATS) if is_needed else 1
+    return repeats
 
 
 def _relabelled(sample: Sample, table: np.ndarray) -> Sample:

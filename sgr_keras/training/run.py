@@ -179,8 +179,10 @@ class Run:
         return model
 
     def _mentioned(self, samples: Sequence[Sample]) -> list[Sample]:
-        sizes = self.lessons.size_of
-        return [s for s in samples for _ in range(mentions(self.preprocessing, sizes[s], len(samples)))]
+        """Each sample, as often as an epoch shows it."""
+        sizes, repeats = self.lessons.size_of, self.lessons.repeats
+        times = (repeats.get(s, 1) * mentions(self.preprocessing, sizes[s], len(samples)) for s in samples)
+        return [sample for sample, count in zip(samples, times, strict=True) for _ in range(count)]
 
     def _counts(self, inferred: Sequence[Sample]) -> np.ndarray:
         counts = self.lessons.counts

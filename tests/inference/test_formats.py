@@ -22,6 +22,9 @@ def tiny_backbone():
     return keras.Model(photo, [fine, keras.layers.Conv2D(8, 2, 2, activation="relu")(fine)])
 
 
+NO_RECORD = "The model does not record which photos it trained on, so none could be left out.\n"
+
+
 @pytest.fixture(scope="module")
 def saved(graph, tmp_path_factory):
     """A segmenter's files, its data, and the confusion matrix that plain Keras gives on it."""
@@ -47,7 +50,7 @@ def saved(graph, tmp_path_factory):
 @pytest.mark.parametrize("model", ["run", "run/model.keras", "model.tflite", "served"])
 def test_every_format_gives_kerass_own_answers(saved, sgr_cli, model):
     result = sgr_cli("evaluate", saved[0] / model, saved[0] / "data", "--json")
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr) == (0, NO_RECORD)
     figures = json.loads(result.stdout)
     assert (figures["split"], figures["images"]) == ("val", 3)
     assert figures["pixel_accuracy"] > 0.999
@@ -59,7 +62,7 @@ def test_a_tflite_file_needs_no_tensorflow(saved, tmp_path):
     for args in (["evaluate", folder / "data"], ["predict", folder / "data/val/images", "--out", tmp_path]):
         command = [sys.executable, "-c", script, args[0], folder / "model.tflite", *args[1:]]
         result = subprocess.run(command, capture_output=True, text=True)
-        assert (result.returncode, result.stderr) == (0, "")
+        assert (result.returncode, result.stderr) == (0, NO_RECORD if args[0] == "evaluate" else "")
     assert (np.asarray(Image.open(tmp_path / "1.png")) == masks[1]).mean() > 0.999
 
 

@@ -238,3 +238,10 @@ def test_sets_share_one_white():
     assert [data.white, *(sample.white for sample in data.unmasked)] == [4095] * 3
     with pytest.raises(InputError, match="White is 1 in set 2 and 4,095 in set 3"):
         prepare([masked(["car", "sky"]), deep(1, np.float32), deep(4000, np.uint16)])
+
+
+def test_a_small_set_is_repeated_only_if_it_alone_tells_some_classes_apart():
+    coarse = masked(*[["human", "sky"]] * 6)
+    for small, repeats in ((["walker", "rider", "sky"], 3), (["human", "sky"], 1)):
+        lessons = lessons_of(masked(small, small), coarse)
+        assert [lessons.repeats[sample] for sample in lessons.samples] == [repeats] * 2 + [1] * 6

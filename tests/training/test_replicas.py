@@ -67,7 +67,9 @@ def test_teachers_and_several_sets_give_the_same_student(folder, found, name):
     ours, expected = found[name]["taught"], found["one"]["taught"]
     np.testing.assert_allclose(ours["weights"], expected["weights"], atol=1e-3, rtol=0)
     assert [scores["images"] for scores in ours["sets"].values()] == [5, 1]
-    assert len(list(folder.glob(f"taught-{name}/inferred/**/*.png"))) == (0 if name == "worker1" else 6)
+    assert len(list(folder.glob(f"taught-{name}/inferred/SegmentationClass/*.png"))) == (
+        0 if name == "worker1" else 6
+    )
 
 
 def test_one_workers_callback_stops_all_at_the_same_step(found):
