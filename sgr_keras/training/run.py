@@ -186,8 +186,8 @@ class Run:
 
     def _counts(self, inferred: Sequence[Sample]) -> np.ndarray:
         counts = self.lessons.counts
-        tallies = in_parallel(lambda s: np.bincount(s.label().ravel(), minlength=len(counts)), inferred)
-        counts = sum(tallies, counts)
+        masks = in_parallel(lambda sample: sample.label(), inferred)
+        counts = sum((np.bincount(mask[mask >= 0], minlength=len(counts)) for mask in masks), counts)
         # Mirroring shows each class of a pair as often as the other.
         return (counts + counts[list(self.lessons.swaps or range(len(counts)))]) / 2
 
