@@ -42,7 +42,6 @@ def predict(
         Path | None, Option(metavar="FILE", help="Use what this table says that each photo shows.")
     ] = None,
     teacher: Annotated[bool, Option("--teacher", help="Use the run's teacher: slower, and better.")] = False,
-    pick: Annotated[int, Option(metavar="N", min=0, help="Name the N photos most worth a mask.")] = 10,
     scales: Scales = "1",
     flip: Flip = False,
     window: Window = None,
@@ -64,7 +63,6 @@ def predict(
         format=format.value if format else None,
         tags=tags,
         teacher=teacher,
-        pick=pick,
         overlays=overlay,
         on_answer=lambda photo, answer: out.print(printable(f"{photo}: {answer}")),
         **settings,
@@ -80,10 +78,6 @@ def predict(
         out.print(f"Predicted {photos}; the results are listed in {summary.table}.")
         if format:
             out.print(f"{folder} is a data set. Its labels count as model-labelled until they are edited.")
-    if summary.picks and summary.predicted > 1:
-        out.print("Most worth a mask, the best first:")
-        for photo in summary.picks:
-            out.print(printable(f"  {photo}"))
     if failures := summary.failures:
         heading = f"{len(failures):,} of {len(failures) + summary.predicted:,} photos could not be read:"
         raise InputError("\n  ".join([heading, *map(printable, failures[:_FAILURES_SHOWN])]))

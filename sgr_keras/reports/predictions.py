@@ -15,7 +15,7 @@ from sgr_keras.data.photo_lists import read_tags
 from sgr_keras.data.selecting import Selection
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
-from sgr_keras.inference import Predictor, picking
+from sgr_keras.inference import Predictor
 from sgr_keras.inference.tagged import TaggedPredictor
 from sgr_keras.reports.prediction_folder import TABLE, DraftedFolder, PredictionFolder, is_prediction
 from sgr_keras.training.folder import MODEL, RECORD, TEACHER
@@ -28,7 +28,6 @@ class Summary(NamedTuple):
     renamed: dict[Path, Path]  # The mask of each photo whose own name was taken.
     kept: list[Path]  # The photos whose labels someone has edited.
     untagged: list[Path]  # The photos that the table of tags lacks.
-    picks: list[Path]  # The photos that are most worth a mask, the best first.
 
 
 def predict_photos(
@@ -39,7 +38,6 @@ def predict_photos(
     format: DraftFormat | None = None,
     tags: PathLike | None = None,
     teacher: bool = False,
-    pick: int = 0,
     overlays: bool = True,
     on_answer: Callable[[Path, str], None] | None = None,
     **settings: Any,
@@ -53,7 +51,6 @@ def predict_photos(
         format: Makes `folder` a data set of drafts in this format.
         tags: A table with the columns `photo` and `tags`.
         teacher: Whether to use the run's teacher in place of its model.
-        pick: How many photos to choose as most worth a mask.
         overlays: Whether to draw each mask over its photo too.
         on_answer: Called with each photo and a classifier's answer.
         settings: As for `load_predictor`.
@@ -76,7 +73,7 @@ def predict_photos(
 
     predictor = inference.load_predictor(model, **settings)
     tagged = TaggedPredictor(predictor, _vocabulary(all_tags)) if tags else None
-    failures, findings = [], {}
+    failures, predicted = [], []
     with ExitStack() as stack:
         if format:
             _check_can_draft(predictor)
@@ -93,7 +90,7 @@ def predict_photos(
                 failures.append(str(error))
                 continue
             prediction = tagged.predict(pixels, tags_of.get(photo)) if tagged else predictor.predict(pixels)
-            findings[photo] = prediction.findings
+            predicted.append(photo)
             if predictor.task.has_masks:
                 results.add(photo, stem, pixels, prediction, tags_of.get(photo))
             else:
@@ -101,13 +98,8 @@ def predict_photos(
             if on_answer and (caption := predictor.task.caption(prediction.findings, prediction.names)):
                 on_answer(photo, caption)
 
-    predicted, picks = list(findings), []
-    if predictor.task.has_masks and predictor.names == predictor.class_names:
-        picks = [
-            predicted[i] for i in picking.pick(list(findings.values()), predictor.description.shown, pick)
-        ]
     untagged = [photo for photo in predicted if tags and photo not in tags_of]
-    return Summary(folder / TABLE, len(predicted), failures, results.renamed, results.kept, untagged, picks)
+    return Summary(folder / TABLE, len(predicted), failures, results.renamed, results.kept, untagged)
 
 
 def _run_of(model: Path) -> Path | None:

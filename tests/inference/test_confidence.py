@@ -5,11 +5,9 @@ import pytest
 
 from sgr_keras.errors import InputError
 from sgr_keras.inference import Predictor
-from sgr_keras.inference.picking import pick
 from sgr_keras.inference.tagged import TaggedPredictor
 from sgr_keras.preprocessing import Preprocessing, resize_image, stitch
 from sgr_keras.preprocessing.scores import resize_scores, softmax
-from sgr_keras.tasks.base import Finding
 
 CAR, BUS, TREE, SKY = range(4)
 
@@ -58,19 +56,3 @@ def test_tags_need_a_segmenter_that_answers_with_its_classes(colour_model):
         TaggedPredictor(Predictor(colour_model("classification")), ["car"])
     with pytest.raises(InputError, match="level"):
         TaggedPredictor(Predictor(colour_model(), level=1), ["car"])
-
-
-def test_unsure_photos_and_rare_classes_are_picked_first():
-    sure, unsure, rare, speck = (CAR, 0.9, 1), (CAR, 0.5, 1), (BUS, 0.9, 0.1), (BUS, 0.3, 1e-6)
-    photos = [[Finding(*found)] for found in (sure, speck, unsure, rare)]
-    assert pick(photos, [30, 1], 9) == [3, 2, 0, 1]
-    assert pick(photos, None, 1) == [2]
-    assert pick([], None, 3) == []
-
-
-def test_a_batch_is_spread_over_the_rare_classes():
-    photos = [
-        [Finding(SKY, 0.9, 0.9), Finding(rare, 0.5, 0.1)] for rare in (CAR, BUS, TREE) for _ in range(50)
-    ]
-    picked = [photos[place][1].id for place in pick(photos, [0, 3, 6, 70], 21)]
-    assert np.bincount(picked).tolist() == [10, 7, 4]

@@ -270,12 +270,6 @@ def test_tags_decide_the_classes_of_the_photos_that_have_them(predict):
     ]
 
 
-def test_the_least_sure_photo_is_named_first(predict):
-    for stem, blue in dict(sure=0, unsure=120, fair=100).items():
-        Image.new("RGB", (24, 16), (255, 0, blue)).save(f"{stem}.png")
-    assert predict(".", "--pick", 2).stdout.endswith("the best first:\n  unsure.png\n  fair.png\n")
-
-
 @pytest.mark.parametrize("table", [False, True])
 def test_a_run_gives_its_teacher_and_the_colours_of_its_data(predict, table):
     scene("data/images/a.png", 0)

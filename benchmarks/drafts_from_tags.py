@@ -1,6 +1,6 @@
-"""From 72 masks of clothing: how good drafts are, and whether the next 72 that are picked beat random ones.
+"""From 72 masks of clothing: how much better drafts with tags are than plain predictions.
 
-Usage: labelling_loop.py CACHE [SEED ...]. The seed also chooses the first 72.
+Usage: drafts_from_tags.py CACHE [SEED ...]. The seed also chooses the masks.
 """
 
 import sys
@@ -10,7 +10,6 @@ import numpy as np
 from scarce import clothing, shown
 
 import sgr_keras as sgr
-from sgr_keras.inference.picking import pick
 from sgr_keras.inference.tagged import TaggedPredictor
 from sgr_keras.metrics import ConfusionMatrix
 
@@ -43,7 +42,7 @@ for seed in map(int, sys.argv[2:] or range(3)):
         dataset.splits["train"][i]
         for i in np.random.default_rng(seed).permutation(len(dataset.splits["train"]))
     ]
-    first, pool = order[:MASKS], order[MASKS:]
+    first = order[:MASKS]
     predictor, plain = trained(first, seed)
     print(
         f"seed {seed}, validation: plain {plain:.2%}, drafts with tags {drafts_miou(predictor):.2%}",
@@ -51,9 +50,3 @@ for seed in map(int, sys.argv[2:] or range(3)):
     )
     teacher, _ = trained(first, seed, backbone="dinov2_small")
     print(f"  the teacher's drafts with tags {drafts_miou(teacher):.2%}", flush=True)
-    findings = [predictor.predict(sample.image()).findings for sample in pool]
-    picked = [pool[place] for place in pick(findings, predictor.description.shown, MASKS)]
-    for name, more in (("picked", picked), ("random", pool[:MASKS])):
-        predictor, validation = trained(first + more, seed)
-        test = sgr.inference.evaluate(predictor, dataset, "test")["miou"]
-        print(f"  {name}: validation {validation:.2%}, test {test:.2%}", flush=True)
