@@ -78,7 +78,7 @@ class Predictor:
             raise InputError(
                 "This model takes only {}x{} photos, so it cannot use `scales`.".format(*only_size)
             )
-        if window and not self.task.can_tile:
+        if window and not self.task.has_masks:
             raise InputError("`window` is for segmenters, and this model is a classifier.")
         if stored.get("export", {}).get("output") == "classes" and (flip or min_confidence is not None):
             raise InputError(

@@ -37,8 +37,7 @@ class Task(ABC):
     totals: ClassVar[tuple[Figure, ...]]  # the headline first
     by_class: ClassVar[tuple[Figure, ...]]  # likewise
     photo_score: ClassVar[str]  # what the mean of a photo's `region_scores` is, for people
-    can_tile: ClassVar[bool]
-    has_masks: ClassVar[bool]  # An answer is a picture, which a labelling tool can open.
+    has_masks: ClassVar[bool]  # An answer is a picture, which can be tiled or opened in a labelling tool.
 
     # What training does unless told otherwise.
     recipe: ClassVar[Mapping[str, Any]]

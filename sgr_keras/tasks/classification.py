@@ -26,7 +26,6 @@ class Classification(Task):
     totals = (Figure("accuracy", "Top-1"), Figure("top5_accuracy", "top-5"))
     by_class = (Figure("per_class_accuracy", "Accuracy"), Figure("per_class_precision", "Precision"))
     photo_score = "the probability that the model gives its label"
-    can_tile = False
     has_masks = False
     recipe = MappingProxyType(
         {

@@ -28,7 +28,6 @@ class Segmentation(Task):
         Figure("per_class_accuracy", "Recall"),
     )
     photo_score = "the mean IoU of the classes in its mask"
-    can_tile = True
     has_masks = True
     recipe = MappingProxyType({})
     most_pixels = 384 * 512

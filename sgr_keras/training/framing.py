@@ -37,7 +37,7 @@ def choose_framing(data: Prepared, settings: Settings) -> Framing:
     size = settings.size or _input_size(data, settings, window or (height, width))
     fit = settings.fit or ("pad" if window else _fit(data, settings))
     whole = Preprocessing(size, fit, window, data.white)
-    if settings.size or settings.window or settings.version == 1 or not data.task.can_tile:
+    if settings.size or settings.window or settings.version == 1 or not data.task.has_masks:
         return Framing(whole, "")
 
     scale = float(np.median([whole.seen_size(photo)[0] / photo[0] for photo in data.photo_sizes]))
