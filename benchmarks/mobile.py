@@ -1,127 +1,77 @@
-"""Size, speed and accuracy on LiteRT: the default model's four exports, and other heads beside it.
+"""Times TFLite files side by side on LiteRT, with one thread and with two.
 
-    python benchmarks/mobile.py DEFAULT.keras [--lraspp M.keras] [--deeplab M.keras] [--kerashub PYTHON]
+    python benchmarks/mobile.py FILE.tflite... [--peer yolo26n-sem] [--rounds 20] [--csv OUT.csv]
 
-Every file takes the same photo size and gives scores at that size. A head with no trained file is built
-untrained on the default backbone, and only timed. The default size is the nearest to CamVid's that
-KerasHub's model takes. Files are kept in --keep, if given, and reused: empty it when a model changes.
+Ours come from `sgr export`, and the peers' from peers_convert.py. The files take turns, so a change in the
+machine's load meets them all, and each time is a median. Ratios are to the file that --peer names. Run it on
+an idle machine. On a busy one, `--cpu-time --threads 1` counts processor time, which suffers less.
 """
 
 import argparse
-import os
-import subprocess
-import tempfile
+import csv
+import time
 from pathlib import Path
 
 import numpy as np
 
-import sgr_keras as sgr
-from sgr_keras.export.profile import ready_interpreter, time_by_op, time_ms, xnnpack_partitions
-from sgr_keras.sizes import parse_size
+from sgr_keras.export.profile import ready_interpreter, xnnpack_partitions
 
-QUANTIZED = ("float16", "dynamic", "int8")
-ROUNDS, RUNS_A_ROUND = 3, 5
+RUNS_A_TURN = 5
 
 
-def spread(samples, count):
-    return [samples[index] for index in np.linspace(0, len(samples) - 1, count).astype(int)]
-
-
-def export_all(arguments, dataset, folder):
-    """The file for each row, and the rows that are trained."""
-    default = sgr.models.load_model(arguments.model)
-    rows = {"default": (default, "none")} | {kind: (default, kind) for kind in QUANTIZED}
-    trained = set(rows)
-    for decoder, path in (("lraspp", arguments.lraspp), ("deeplabv3plus", arguments.deeplab)):
-        if path:
-            rows[decoder] = sgr.models.load_model(path), "none"
-            trained.add(decoder)
-        else:
-            head = {"decoder": decoder, "variant": "none", "output_stride": 32}
-            rows[decoder] = sgr.models.build_segmenter(default.graph, weights=None, **head), "none"
-    files = {name: folder / f"{name}.tflite" for name in rows}
-    for name, (model, quantize) in rows.items():
-        if not files[name].exists():
-            sgr.export.export_tflite(
-                model,
-                files[name],
-                quantize=quantize,
-                size=arguments.size,
-                output="full-scores",
-                calibration=(
-                    sample.image() for sample in spread(dataset.splits["train"], 64 * (quantize == "int8"))
-                ),
-                samples=[(sample.image(), None) for sample in spread(dataset.splits["val"], 4)],
-            )
-    if arguments.kerashub:
-        files["kerashub"] = folder / "kerashub.tflite"
-        if not files["kerashub"].exists():
-            script, shape = (
-                Path(__file__).with_name("mobile_kerashub.py"),
-                (*arguments.size, len(default.class_names)),
-            )
-            command = [arguments.kerashub, script, files["kerashub"], *map(str, shape)]
-            subprocess.run(command, check=True, capture_output=True)
-    return files, trained, default
-
-
-def latencies(contents, threads):
-    """Medians, with the files taking turns so that a change in the machine's load meets them all."""
-    interpreters = {name: ready_interpreter(content, threads) for name, content in contents.items()}
-    assert len({tuple(i.get_output_details()[0]["shape"]) for i in interpreters.values()}) == 1
-    times = {name: [] for name in contents}
-    for _ in range(ROUNDS):
+def median_ms(interpreters, rounds, clock):
+    times = {name: [] for name in interpreters}
+    for _ in range(rounds):
         for name, interpreter in interpreters.items():
-            times[name].extend(time_ms(interpreter.invoke, RUNS_A_ROUND))
-    return {name: np.median(values) for name, values in times.items()}
+            interpreter.invoke()  # The file before has filled the caches with its own weights.
+            for _ in range(RUNS_A_TURN):
+                began = clock()
+                interpreter.invoke()
+                times[name].append(clock() - began)
+    return {name: 1000 * float(np.median(seconds)) for name, seconds in times.items()}
 
 
-def sgr_share(model, content, threads):
-    layers = model._flatten_layers()
-    names = {layer.name for layer in layers if isinstance(layer, sgr.layers.SymbolicGraphReasoning)}
-    ops = time_by_op(content, threads)
-    inside = [op.ms for op in ops if names.intersection(op.layer.split("/"))]
-    assert inside, "no op is named after an SGR layer"
-    return sum(inside) / sum(op.ms for op in ops)
+def describe(name, content):
+    interpreter = ready_interpreter(content, 1)
+    source, result = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
+    return {
+        "file": name,
+        "input": "x".join(map(str, source["shape"][1:3])),
+        "output": "x".join(map(str, result["shape"][1:])),
+        "MB": round(len(content) / 1e6, 2),
+        "partitions": xnnpack_partitions(interpreter),
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("--lraspp", type=Path)
-    parser.add_argument("--deeplab", type=Path)
-    parser.add_argument("--kerashub", help="the Python of an environment with keras-hub")
-    parser.add_argument("--data", default=Path(os.environ.get("SGR_TEST_DATA", ".")) / "camvid")
-    parser.add_argument("--split", default="test")
-    parser.add_argument("--size", type=parse_size, default=(352, 480))
-    parser.add_argument("--keep", type=Path)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--peer", default="yolo26n-sem", help="a file's name, without .tflite")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--cpu-time", action="store_true")
+    parser.add_argument("--csv", type=Path, help="also write the table here")
     arguments = parser.parse_args()
-    dataset = sgr.data.open_dataset(arguments.data).with_validation(0)
+    contents = {path.stem: path.read_bytes() for path in arguments.files}
+    if len(contents) < len(arguments.files) or arguments.peer not in contents:
+        parser.error(f"The files' names must differ, and one must be {arguments.peer}.tflite.")
 
-    with tempfile.TemporaryDirectory() as scratch:
-        files, trained, default = export_all(arguments, dataset, arguments.keep or Path(scratch))
-        contents = {name: path.read_bytes() for name, path in files.items()}
-        predictors = {name: sgr.inference.load_predictor(files[name]) for name in trained}
-    miou = {
-        name: 100 * sgr.inference.evaluate(p, dataset, arguments.split)["miou"]
-        for name, p in predictors.items()
-    }
-    ms = {threads: latencies(contents, threads) for threads in (1, 2)}
+    rows = {name: describe(name, content) for name, content in contents.items()}
+    clock = time.process_time if arguments.cpu_time else time.perf_counter
+    for threads in arguments.threads:
+        interpreters = {name: ready_interpreter(content, threads) for name, content in contents.items()}
+        times = median_ms(interpreters, arguments.rounds, clock)
+        for name, ms in times.items():
+            rows[name][f"ms_{threads}"] = round(ms, 2)
+            rows[name][f"ratio_{threads}"] = round(ms / times[arguments.peer], 2)
 
-    print(f"Size {arguments.size}, mIoU on {arguments.split}. Ratios are to the default in float32.")
-    print(" " * 19 + "MB  ratio   mIoU change  1 thread  ratio 2 threads  ratio  XNNPACK partitions")
-    for name, content in contents.items():
-        row = f"{name:14}{len(content) / 1e6:7.2f}{len(content) / len(contents['default']):7.3f}"
-        row += (
-            f"{miou[name]:7.2f}{miou[name] - miou['default']:+7.2f}" if name in miou else f"{'untrained':>14}"
-        )
-        row += "".join(f"{times[name]:7.1f} ms{times[name] / times['default']:7.2f}" for times in ms.values())
-        print(f"{row}  {xnnpack_partitions(ready_interpreter(content, 1))}")
-    for threads in ms:
-        share = sgr_share(default, contents["default"], threads)
-        print(f"SGR's share of the op times, {threads} thread(s): {share:.1%}")
-        if arguments.kerashub:
-            print(f"  int8 is {ms[threads]['kerashub'] / ms[threads]['int8']:.1f}x as fast as KerasHub")
+    table = [list(rows[arguments.peer]), *(list(row.values()) for row in rows.values())]
+    print(f"Each time and ratio ends in its number of threads. Ratios are to {arguments.peer}.")
+    for name, *cells in table:
+        print(name.ljust(max(map(len, rows))), *(f"{cell:>11}" for cell in cells))
+    if arguments.csv:
+        with arguments.csv.open("w", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(table)
 
 
 if __name__ == "__main__":
