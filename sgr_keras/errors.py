@@ -1,11 +1,21 @@
 """The error for anything that the user can put right, and the checks that raise it."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """A bad argument, file or setting. The command line prints it without a traceback and exits with 2."""
+
+
+@contextmanager
+def faults_of(path: object) -> Iterator[None]:
+    """Starts the message of an InputError from the block with `path`, unless it names that already."""
+    try:
+        yield
+    except InputError as error:
+        raise (error if str(path) in str(error) else InputError(f"{path}: {error}")) from None
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

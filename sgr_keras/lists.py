@@ -1,4 +1,4 @@
-"""Lists in messages."""
+"""Lists and counts in messages."""
 
 from collections.abc import Iterable
 
@@ -22,3 +22,8 @@ def listed(items: Iterable[object], most: int = 10, *, quoted: bool = True) -> s
     texts = [str(item) for item in items]
     shown = ", ".join(repr(text) if quoted else text for text in texts[:most])
     return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown
+
+
+def counted(count: int, one: str, several: str | None = None) -> str:
+    """`1 photo`, `2,000 photos`. `several` is for a plural that is not made with an s."""
+    return f"{count:,} {one if count == 1 else several or one + 's'}"

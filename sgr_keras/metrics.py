@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sgr_keras.errors import InputError
+from sgr_keras.run_lengths import equal_runs
 
 _PIXELS_AT_ONCE = 1 << 20
 
@@ -46,9 +47,8 @@ class ConfusionMatrix:
             cells = labels[part].astype(np.intp)
             cells *= n
             cells += predictions[part]
-            # Neighbouring pixels mostly agree, so count runs instead of pixels.
-            starts = np.concatenate(([0], np.flatnonzero(cells[1:] != cells[:-1]) + 1))
-            lengths, cells = np.diff(starts, append=cells.size), cells[starts]
+            starts, lengths = equal_runs(cells)
+            cells = cells[starts]
             labelled = (cells >= 0) & (cells < n * n)
             np.add.at(self.counts.reshape(-1), cells[labelled], lengths[labelled])
 

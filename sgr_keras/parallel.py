@@ -8,6 +8,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_MOST_THREADS = 16  # Each may hold a large photo.
 
 
 def core_count() -> int:
@@ -17,7 +18,7 @@ def core_count() -> int:
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on every core, and never more than one item for each core ahead of the reader."""
-    cores = core_count()
+    cores = min(core_count(), _MOST_THREADS)
     with ThreadPoolExecutor(cores) as pool:
         running: deque[Future[Result]] = deque()
         for item in items:

@@ -9,13 +9,13 @@ from typing import NoReturn
 
 from sgr_keras import tasks
 from sgr_keras.data.class_lists import is_void
+from sgr_keras.data.contents import Contents, Findings, Item
 from sgr_keras.data.dataset import SPLITS, Dataset, Sample
 from sgr_keras.data.description import Description, line
 from sgr_keras.data.leftovers import account_for, shown
 from sgr_keras.data.listing import File, Listing
 from sgr_keras.data.photo_lists import read_photo_table, tags_by_photo
 from sgr_keras.data.problems import Problem
-from sgr_keras.data.reading import Findings, Item, Reading
 from sgr_keras.data.selecting import Selection, cover, expression
 from sgr_keras.data.split_rules import Members, is_list
 from sgr_keras.errors import InputError, did_you_mean
@@ -24,12 +24,12 @@ from sgr_keras.lists import listed
 Tags = Mapping[File, tuple[str, ...]]
 
 
-def assemble(listing: Listing, description: Description, reading: Reading, findings: Findings) -> Dataset:
+def assemble(listing: Listing, description: Description, contents: Contents, findings: Findings) -> Dataset:
     tags: dict[File, tuple[str, ...]] = {}
     for table in description.tags:
         tags |= tags_by_photo(listing, File(table), findings)
-    _check_names(description, reading, tags)
-    items, without_masks = _with_unmasked(listing, description, reading, tags)
+    _check_names(description, contents, tags)
+    items, without_masks = _with_unmasked(listing, description, contents, tags)
     members = Members(listing, items, findings)
     chosen = members.of(description.only, items) if description.only else items
     by_split = _by_split(description, chosen, members, findings)
@@ -48,17 +48,17 @@ def assemble(listing: Listing, description: Description, reading: Reading, findi
         s.group for found in (*splits.values(), unmasked_samples) for s in found
     ):
         findings.problems.append(f"{line(groups=description.groups)} in dataset.yaml fits no photo.")
-    if not tasks.named(reading.task).has_masks:
-        _check_class_folders(reading.class_names, splits, findings)
+    if not tasks.named(contents.task).has_masks:
+        _check_class_folders(contents.class_names, splits, findings)
 
     spare = {item.photo for item in by_split[None] if not item.sample} - without_masks
     used = {file for item in items for file in (item.photo, *item.labels)} - spare
     photos = {split: {item.photo for item in found} for split, found in labelled.items()}
-    account_for(listing, description, {*used, *reading.other_files}, photos, members, findings)
+    account_for(listing, description, {*used, *contents.other_files}, photos, members, findings)
     return Dataset(
-        reading.task,
+        contents.task,
         description.format or "",
-        reading.class_names,
+        contents.class_names,
         splits,
         list(dict.fromkeys(findings.problems)),
         list(dict.fromkeys(findings.warnings)),
@@ -68,8 +68,8 @@ def assemble(listing: Listing, description: Description, reading: Reading, findi
     )
 
 
-def _check_names(description: Description, reading: Reading, tags: Tags) -> None:
-    own = {*reading.own_names, *(name for names in tags.values() for name in names)}
+def _check_names(description: Description, contents: Contents, tags: Tags) -> None:
+    own = {*contents.own_names, *(name for names in tags.values() for name in names)}
     new_names = description.new_names()
     merged = [old for olds in description.merge.values() for old in olds]
     for key, names, known in (
@@ -89,12 +89,12 @@ def _check_names(description: Description, reading: Reading, tags: Tags) -> None
 
 
 def _with_unmasked(
-    listing: Listing, description: Description, reading: Reading, tags: Tags
+    listing: Listing, description: Description, contents: Contents, tags: Tags
 ) -> tuple[list[Item], set[File]]:
     """The items, with one for each tagged or unlabelled photo; and the photos that need no mask."""
     labels = (
         {*Selection(description.labels).of(listing.pictures)}
-        if tasks.named(reading.task).has_masks
+        if tasks.named(contents.task).has_masks
         else set()
     )
     stated = [
@@ -104,7 +104,7 @@ def _with_unmasked(
     # A format may take a photo with no label file for plain background. The description knows better.
     items = [
         Item(item.photo) if item.photo in without_masks and not item.labels else item
-        for item in reading.items
+        for item in contents.items
     ]
     known = {item.photo for item in items}
     return [*items, *(Item(photo) for photo in without_masks if photo not in known)], set(without_masks)

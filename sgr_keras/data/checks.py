@@ -17,8 +17,6 @@ from sgr_keras.errors import InputError
 from sgr_keras.lists import listed
 from sgr_keras.mirror import Mirror
 
-__all__ = ["Summary", "check_dataset", "read_dataset", "summarize"]
-
 
 def check_dataset(dataset: Dataset) -> Summary:
     """Decodes every photo and label, and changes nothing.

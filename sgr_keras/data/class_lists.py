@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sgr_keras.data.dataset import check_class_count
-from sgr_keras.errors import InputError, did_you_mean
+from sgr_keras.errors import InputError, did_you_mean, faults_of
 from sgr_keras.files import read_text
 from sgr_keras.lists import listed
 from sgr_keras.tables import column_key, under_header
@@ -255,10 +255,8 @@ def _names_then_ids(matches: list[re.Match[str] | None]) -> bool:
 
 def _table_rows(path: Path, lines: list[str]) -> list[dict[str, str]]:
     """The rows under a header that names its columns, or none if there is no such header."""
-    try:
+    with faults_of(path):
         sheet = under_header("\n".join(lines), _is_header)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     if sheet is None or sheet.delimiter == " ":
         return []
     needed = max(sheet.header.index(title) for title in _roles(sheet.header).values())

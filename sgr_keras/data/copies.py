@@ -9,7 +9,7 @@ from sgr_keras.data import relatives
 from sgr_keras.data.dataset import Dataset, Sample
 from sgr_keras.data.likeness import same_picture
 from sgr_keras.data.readings import Reading
-from sgr_keras.lists import listed
+from sgr_keras.lists import counted, listed
 
 # More look-alikes than this are a still scene or a fixed rig, where alike does not mean copied.
 _MOST_NEAR_COPIES = 8
@@ -69,7 +69,7 @@ def left_out_notes(copies: Mapping[Sample, Sample], where: str) -> list[str]:
     """Says which photos are not trained on, if there are any."""
     if not copies:
         return []
-    count = "1 photo is" if len(copies) == 1 else f"{len(copies):,} photos are"
+    count = counted(len(copies), "photo is", "photos are")
     pairs = [f"{copy.name} = {original.name}" for copy, original in copies.items()]
     return [f"{count} not trained on, being also in {where}: {listed(pairs, 3, quoted=False)}."]
 

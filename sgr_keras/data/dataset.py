@@ -13,9 +13,10 @@ from sgr_keras.data.identity import photo_key
 from sgr_keras.data.images import Readable, StoredPhoto, stored_photo
 from sgr_keras.data.readings import read_samples
 from sgr_keras.errors import InputError
+from sgr_keras.graph.limits import MAX_NODES
 from sgr_keras.preprocessing import Size
 
-MAX_CLASSES = 5_000  # each needs a node, and this is the graphs' limit
+MAX_CLASSES = MAX_NODES  # Each class needs a node.
 SPLITS = ("train", "val", "test")
 # Not a run's seed: runs that differ in seed must be scored on the same photos.
 SPLIT_SEED = 0

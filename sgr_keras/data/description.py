@@ -10,7 +10,7 @@ import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from sgr_keras.data.class_lists import is_void, tidy_name
-from sgr_keras.errors import InputError, did_you_mean
+from sgr_keras.errors import InputError, did_you_mean, faults_of
 from sgr_keras.files import read_text
 from sgr_keras.yaml_files import parse_yaml
 
@@ -127,10 +127,8 @@ def read_yaml(path: Path) -> dict[str, object]:
     if path.is_file() and path.stat().st_size > 4 * MAX_CHARACTERS:
         raise InputError(f"{path} may have at most {MAX_CHARACTERS:,} characters.")
     text = read_text(path)
-    try:
+    with faults_of(path):
         values = parse_yaml(text, MAX_CHARACTERS) or {}
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold lines such as `format: masks`.")
     return values

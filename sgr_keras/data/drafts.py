@@ -17,14 +17,15 @@ from pydantic import BaseModel
 
 from sgr_keras import tasks
 from sgr_keras.data.class_lists import is_void
+from sgr_keras.data.contents import Contents, Item
 from sgr_keras.data.description import VOID, Description
 from sgr_keras.data.listing import File, Listing
-from sgr_keras.data.reading import Item, Reading
 from sgr_keras.data.selecting import Selection
 from sgr_keras.errors import InputError
 from sgr_keras.files import read_text
 from sgr_keras.graph.names import name_key
 from sgr_keras.parallel import in_parallel
+from sgr_keras.run_lengths import equal_runs
 
 LEDGER, MASK_FOLDER = "drafts.jsonl", "SegmentationClass"
 MASK_LIST = "ImageSets/Segmentation/default.txt"  # CVAT needs it
@@ -53,7 +54,7 @@ def file_digest(content: bytes) -> str:
 def pixel_digest(mask: np.ndarray, names: Sequence[str]) -> str:
     """Stands for the name of every pixel's class, whatever ids, colours or shapes say so."""
     flat = mask.ravel()
-    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
+    starts, _ = equal_runs(flat)
     ids, runs = np.unique(flat[starts], return_inverse=True)
     own = [VOID if i < 0 or is_void(names[i]) else name_key(names[i]) for i in ids.tolist()]
     in_order, ranks = np.unique(own, return_inverse=True)
@@ -131,11 +132,11 @@ def drafted_photos(listing: Listing, description: Description, folders: Iterable
 
 
 def with_drafts_marked(
-    listing: Listing, description: Description, reading: Reading, read: Callable[[Description], Reading]
-) -> Reading:
+    listing: Listing, description: Description, contents: Contents, read: Callable[[Description], Contents]
+) -> Contents:
     """Sets `drafted` on the samples that are as a model left them. `read` reads by another description."""
-    if not tasks.named(reading.task).has_masks:
-        return reading
+    if not tasks.named(contents.task).has_masks:
+        return contents
     by_photo: dict[object, list[Draft]] = defaultdict(list)
     for photo, draft in _placed(listing.root, description):
         by_photo[photo].append(draft)
@@ -153,11 +154,11 @@ def with_drafts_marked(
         mark = _MARKED.search(listing.start(file, _MARK_WITHIN)) if file else None
         return [*drafts, Draft(name="", photo="", pixels=mark[1].decode())] if mark else drafts
 
-    doubtful = {item: drafts for item in reading.items if (drafts := drafts_of(item))}
+    doubtful = {item: drafts for item in contents.items if (drafts := drafts_of(item))}
     if not doubtful:
-        return reading
+        return contents
     # Renaming or ignoring a class in the description is no edit.
-    plain = read(description.changed(rename={}, merge={}, ignore=[])) if description.new_names() else reading
+    plain = read(description.changed(rename={}, merge={}, ignore=[])) if description.new_names() else contents
     samples = {(item.photo, item.labels): item.sample for item in plain.items}
 
     def marked(item: Item) -> Item:
@@ -176,4 +177,4 @@ def with_drafts_marked(
         return item
 
     found = dict(zip(doubtful, in_parallel(marked, doubtful), strict=True))
-    return reading._replace(items=[found.get(item, item) for item in reading.items])
+    return contents._replace(items=[found.get(item, item) for item in contents.items])

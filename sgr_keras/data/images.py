@@ -1,4 +1,4 @@
-"""Decoding and resizing photos and masks."""
+"""Decoding photos and masks."""
 
 import io
 import os
@@ -91,14 +91,6 @@ def stored_photo(source: Readable, at_least: Size | None = None) -> StoredPhoto:
     return StoredPhoto(values, (height, width), extra_band)
 
 
-def decode_photo(
-    source: Readable, at_least: Size | None = None, white: float | None = None
-) -> tuple[np.ndarray, Size]:
-    """Upright RGB pixels and the photo's full size. Given `at_least`, a JPEG may come back smaller."""
-    stored = stored_photo(source, at_least)
-    return to_rgb(stored.values, white), stored.size
-
-
 def read_image(path: PathLike | Readable, white: float | None = None) -> np.ndarray:
     """Reads a photo.
 
@@ -110,7 +102,8 @@ def read_image(path: PathLike | Readable, white: float | None = None) -> np.ndar
     Returns:
         Upright uint8 RGB, [H, W, 3].
     """
-    return decode_photo(Path(path) if isinstance(path, str | os.PathLike) else path, white=white)[0]
+    source = Path(path) if isinstance(path, str | os.PathLike) else path
+    return to_rgb(stored_photo(source).values, white)
 
 
 def _values(picture: Image.Image) -> np.ndarray:

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from sgr_keras.data.contents import Findings
 from sgr_keras.data.description import Description, line
 from sgr_keras.data.listing import File, Files, Listing
 from sgr_keras.data.masks import looks_like_a_mask
 from sgr_keras.data.pairing import bare
 from sgr_keras.data.photo_lists import LIST_SUFFIXES, read_photo_table
-from sgr_keras.data.reading import Findings
 from sgr_keras.data.selecting import cover
 from sgr_keras.data.split_rules import Members, names_photos
 from sgr_keras.lists import listed

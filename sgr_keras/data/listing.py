@@ -118,6 +118,10 @@ class Listing:
     def place(self, file: File) -> Place:
         return place(self.short(file).parts[:-1])
 
+    def split_of(self, file: File) -> str | None:
+        """The split that a file's folders name, or else its own name."""
+        return self.place(file).split or split_in_name(file)
+
     def ending(self, *suffixes: str) -> list[File]:
         return [file for suffix, file in self._suffixes if suffix in suffixes]
 

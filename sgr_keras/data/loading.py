@@ -10,9 +10,10 @@ import numpy as np
 from sgr_keras import tasks
 from sgr_keras.data.augment import Focus
 from sgr_keras.data.dataset import Sample
+from sgr_keras.data.problems import check_mask_fits
 from sgr_keras.data.shelf import NoRoom, Shelf
-from sgr_keras.errors import InputError
 from sgr_keras.preprocessing import Preprocessing, Size, resize_image, resize_mask
+from sgr_keras.run_lengths import equal_runs
 
 MEMORY_BYTES = 256 * 2**20
 _FOCUS_POINTS = 256
@@ -27,7 +28,7 @@ class Loaded(NamedTuple):
 
 
 def photo_size(sample: Sample) -> Size:
-    return sample.reduced_image((1, 1))[1]
+    return sample.stored((1, 1)).size
 
 
 def load_photo(sample: Sample, preprocessing: Preprocessing) -> tuple[np.ndarray, Size]:
@@ -45,11 +46,9 @@ def _is_much_larger(size: Size, seen: Size) -> bool:
 def load_label(sample: Sample, size: Size, preprocessing: Preprocessing) -> tuple[np.ndarray, np.ndarray]:
     """The label, shrunk as its photo is, and the points at which to aim tiles."""
     label, seen = sample.label(), preprocessing.seen_size(size)
-    task = tasks.of_label(label)
-    if label.shape != task.label_shape(size):
-        raise InputError(f"{sample.name} is {size} and its mask is {label.shape}: the sizes differ.")
+    check_mask_fits(sample.name, size, label)
     if _is_much_larger(size, seen):
-        label = task.moved(label, lambda mask: resize_mask(mask, seen))
+        label = tasks.of_label(label).moved(label, lambda mask: resize_mask(mask, seen))
     label = label.astype(np.int8 if label.max() < 128 else np.int16)
     return label, _rare_points(label) if preprocessing.window else np.empty((0, 2))
 
@@ -57,17 +56,15 @@ def load_label(sample: Sample, size: Size, preprocessing: Preprocessing) -> tupl
 def _rare_points(mask: np.ndarray) -> np.ndarray:
     """Points of the mask, of which each class has more the smaller it is."""
     flat, rng = mask.ravel(), np.random.default_rng(0)
-    starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
-    lengths = np.diff(starts, append=flat.size)
+    starts, lengths = equal_runs(flat)
     is_labelled = flat[starts] >= 0
     if not is_labelled.any():
         return np.empty((0, 2))
     starts, lengths = starts[is_labelled], lengths[is_labelled]
     chances = lengths * np.bincount(flat[starts], lengths)[flat[starts]] ** -1.5
     runs = rng.choice(len(starts), _FOCUS_POINTS, p=chances / chances.sum())
-    return (
-        np.stack(np.divmod(starts[runs] + rng.integers(lengths[runs]), mask.shape[1]), 1) + 0.5
-    ) / mask.shape
+    places = starts[runs] + rng.integers(lengths[runs])
+    return (np.column_stack(np.unravel_index(places, mask.shape)) + 0.5) / mask.shape
 
 
 def pick_focus(points: np.ndarray, rng: np.random.Generator) -> Focus | None:

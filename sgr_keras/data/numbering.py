@@ -15,15 +15,16 @@ from sgr_keras.data.class_lists import (
     parse_colour,
     read_class_list,
 )
+from sgr_keras.data.contents import Findings
 from sgr_keras.data.dataset import check_class_count
 from sgr_keras.data.description import Channel, Description, line
 from sgr_keras.data.images import Readable, opened
 from sgr_keras.data.listing import Listing
 from sgr_keras.data.mask_files import stored_names
 from sgr_keras.data.masks import ClassTable, read_stored
-from sgr_keras.data.reading import Findings
 from sgr_keras.errors import InputError
 from sgr_keras.lists import listed
+from sgr_keras.run_lengths import equal_runs
 
 _SAMPLED_MASKS, _MOST_PALETTES = 30, 200
 _MOST_VOID = 0.25  # of the pixels. Ignored borders and unknown objects take far less.
@@ -131,7 +132,8 @@ def _values(masks: Sequence[Readable], channel: Channel | None = None) -> Iterat
             if stored.coloured or stored.lossy:
                 continue
             values = stored.values.ravel()
-            yield set(np.unique(values[np.r_[True, values[1:] != values[:-1]]]).tolist())
+            starts, _ = equal_runs(values)
+            yield set(np.unique(values[starts]).tolist())
 
 
 def _without_title(

@@ -8,6 +8,7 @@ from pathlib import Path
 from sgr_keras.data import archives
 from sgr_keras.data.arrays import cifar100
 from sgr_keras.data.assembling import assemble
+from sgr_keras.data.contents import Findings
 from sgr_keras.data.dataset import Dataset
 from sgr_keras.data.description import FILE_NAME, Description, parse_description, read_yaml
 from sgr_keras.data.drafts import LEDGER, bookkeeping, drafted_photos, with_drafts_marked
@@ -16,7 +17,6 @@ from sgr_keras.data.leftovers import shown
 from sgr_keras.data.listing import File, Listing, place
 from sgr_keras.data.own_output import own_output
 from sgr_keras.data.proposing import propose
-from sgr_keras.data.reading import Findings
 from sgr_keras.data.selecting import Selection
 from sgr_keras.errors import InputError, check_choice, did_you_mean
 from sgr_keras.files import PathLike
@@ -53,10 +53,10 @@ def open_dataset(path_or_name: PathLike, format: str | None = None) -> Dataset:
     description = propose(_without_excluded(listing, stated), stated, findings)
     listing = _without_excluded(listing, description)
     read = partial(BY_NAME[description.format or ""].read, listing)
-    reading = read(description, findings)
-    reading = with_drafts_marked(listing, description, reading, lambda other: read(other, Findings()))
-    other_files = [*reading.other_files, *map(File, stated.paths()["classes"]), *bookkeeping(description)]
-    return assemble(listing, description, reading._replace(other_files=other_files), findings)
+    contents = read(description, findings)
+    contents = with_drafts_marked(listing, description, contents, lambda other: read(other, Findings()))
+    other_files = [*contents.other_files, *map(File, stated.paths()["classes"]), *bookkeeping(description)]
+    return assemble(listing, description, contents._replace(other_files=other_files), findings)
 
 
 def _without_excluded(listing: Listing, description: Description) -> Listing:

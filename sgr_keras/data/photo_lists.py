@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sgr_keras.data.class_lists import tidy_name
+from sgr_keras.data.contents import Findings
 from sgr_keras.data.images import PICTURE_SUFFIXES
 from sgr_keras.data.listing import File, Files, Listing
 from sgr_keras.data.pairing import fold
-from sgr_keras.data.reading import Findings
-from sgr_keras.errors import InputError
+from sgr_keras.errors import InputError, faults_of
 from sgr_keras.files import PathLike, read_text
 from sgr_keras.lists import listed
 from sgr_keras.tables import Sheet, column_key, under_header
@@ -70,12 +70,9 @@ def _sheet(path: Path, *needed: str) -> tuple[str, Sheet | None]:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
     text = read_text(path)
-    try:
-        return text, under_header(
-            text, lambda cells: all(_column(cells, name) is not None for name in needed)
-        )
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    with faults_of(path):
+        sheet = under_header(text, lambda cells: all(_column(cells, name) is not None for name in needed))
+    return text, sheet
 
 
 def read_photo_table(path: Path, *columns: str) -> PhotoTable:

@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
+
 from sgr_keras.errors import InputError
+from sgr_keras.lists import counted
 
 
 class Problem(str):
@@ -18,6 +21,16 @@ class Problem(str):
 
     def __reduce__(self) -> tuple[type["Problem"], tuple[str, str]]:
         return Problem, (self.kind, str(self))  # for `copy.deepcopy`
+
+
+def check_mask_fits(name: str, size: tuple[int, ...], label: np.ndarray) -> None:
+    """Raises an InputError if the label is a mask whose size is not the photo's."""
+    if label.shape != size[: label.ndim]:
+        hint = " Masks must match the photo once it is turned upright." if label.shape[::-1] == size else ""
+        raise InputError(
+            f"{name} is {size[0]}x{size[1]} and its mask is {'x'.join(map(str, label.shape))} "
+            f"(height x width): the sizes differ.{hint}"
+        )
 
 
 def raise_problems(problems: Iterable[str], limit: int | None = 30) -> None:
@@ -36,5 +49,4 @@ def raise_problems(problems: Iterable[str], limit: int | None = 30) -> None:
     lines = [problem for problem in distinct if problem in shown]
     if len(distinct) > len(lines):
         lines.append(f"and {len(distinct) - len(lines):,} more; `sgr inspect` lists them all.")
-    count = "1 problem" if len(distinct) == 1 else f"{len(distinct):,} problems"
-    raise InputError("\n  ".join([f"The data has {count}:", *lines]))
+    raise InputError("\n  ".join([f"The data has {counted(len(distinct), 'problem')}:", *lines]))

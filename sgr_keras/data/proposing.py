@@ -2,12 +2,12 @@
 
 from sgr_keras.data.class_lists import is_void
 from sgr_keras.data.colours import found_colours
+from sgr_keras.data.contents import Findings
 from sgr_keras.data.description import FILE_NAME, Description, line
 from sgr_keras.data.formats import BY_NAME, GENERAL, UNANNOTATED
 from sgr_keras.data.formats.unread import refuse_unread_exports
 from sgr_keras.data.leftovers import shown
 from sgr_keras.data.listing import Files, Listing
-from sgr_keras.data.reading import Findings
 from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.errors import InputError
 from sgr_keras.lists import listed

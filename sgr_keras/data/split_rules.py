@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
+from sgr_keras.data.contents import Findings, Item
 from sgr_keras.data.dataset import SPLITS
 from sgr_keras.data.description import Description, line
 from sgr_keras.data.listing import File, Files, Listing, place, split_in_name, words
 from sgr_keras.data.photo_lists import LIST_SUFFIXES, PhotoIndex, read_photo_table
 from sgr_keras.data.problems import Problem
-from sgr_keras.data.reading import Findings, Item
 from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.errors import InputError
 from sgr_keras.lists import listed
@@ -42,7 +42,7 @@ def file_splits(listing: Listing, files: Files) -> Splits:
     """For files that label many photos each, whose own names may give the split too."""
     found: Splits = defaultdict(list)
     for file in files:
-        if split := listing.place(file).split or split_in_name(file):
+        if split := listing.split_of(file):
             found["train" if split == "trainval" else split].append(str(file))
     return {split: cover(list(map(File, paths)), listing.files) for split, paths in found.items()}
 

@@ -121,16 +121,14 @@ def _union(name_lists: Iterable[Sequence[str]]) -> list[str]:
 
 
 def _require_nodes(names: list[str], graph: KnowledgeGraph) -> None:
-    missing = [name for name in names if name not in graph]
-    if not missing:
-        return
-    message = f"The graph has no node {missing[0]!r}.{did_you_mean(missing[0], graph.names)}"
-    if missing[1:]:
-        message += f" Also missing: {listed(missing[1:])}."
-    for name in missing[:_PLACES_SUGGESTED]:
-        if place := suggest_place(name, graph):
-            message += f" A likely place for {name!r} is under {place!r}."
-    raise InputError(message)
+    try:
+        graph.indices(names)
+    except InputError as error:
+        message = str(error)
+        for name in [name for name in names if name not in graph][:_PLACES_SUGGESTED]:
+            if place := suggest_place(name, graph):
+                message += f" A likely place for {name!r} is under {place!r}."
+        raise InputError(message) from None
 
 
 def is_below(ancestry: np.ndarray, nodes: list[int]) -> np.ndarray:

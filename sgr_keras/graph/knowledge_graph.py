@@ -13,8 +13,8 @@ from sgr_keras.files import PathLike, write_text
 from sgr_keras.graph import storage
 from sgr_keras.graph.adjacency import checked_adjacency, is_sparse
 from sgr_keras.graph.limits import MAX_DEPTH, check_node_count
-from sgr_keras.graph.names import NameIndex, counted
-from sgr_keras.lists import listed
+from sgr_keras.graph.names import NameIndex
+from sgr_keras.lists import counted, listed
 
 
 class KnowledgeGraph:

@@ -6,6 +6,7 @@ import numpy as np
 
 from sgr_keras.errors import InputError
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
+from sgr_keras.run_lengths import equal_runs
 
 _NEIGHBOURS = 4  # Edges of each kind that a class keeps; more would only blur the nodes together.
 _WEAKEST = 0.05
@@ -55,9 +56,9 @@ def _runs(mask: np.ndarray) -> np.ndarray:
     rows = np.full((mask.shape[0], mask.shape[1] + 1), _ROW_END, dtype=np.int16)
     rows[:, :-1] = np.maximum(mask, _IGNORED) if mask.dtype.kind == "i" else mask
     flat = rows.ravel()
-    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+    starts, lengths = equal_runs(flat)
     ids = flat[starts]
-    return ids[(ids != _IGNORED) | (np.diff(starts, append=flat.size) > _OUTLINE)]
+    return ids[(ids != _IGNORED) | (lengths > _OUTLINE)]
 
 
 def _association(together: np.ndarray, images: int) -> np.ndarray:

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 
 from sgr_keras.errors import InputError, did_you_mean
-from sgr_keras.lists import listed as listed
+from sgr_keras.lists import counted as counted
+from sgr_keras.lists import listed
 
 # Only beside a letter, so that the ids "1-2", "1.2" and "12" stay apart.
 _SEPARATORS = re.compile(r"(?<=[^\W\d_])[\s_\-./]+(?=\w)|(?<=\w)[\s_\-./]+(?=[^\W\d_])|(?<=[^\W\d_])\.$")
@@ -36,10 +37,6 @@ def two_word_splits(word: str) -> list[tuple[str, str]]:
     """The ways in which `diningtable` could be two words, the most even first."""
     cuts = range(2, len(word) - 2) if word.isalpha() and len(word) <= 30 else range(0)
     return [(word[:cut], word[cut:]) for cut in sorted(cuts, key=lambda cut: abs(2 * cut - len(word)))]
-
-
-def counted(count: int, one: str, several: str | None = None) -> str:
-    return f"{count} {one if count == 1 else several or one + 's'}"
 
 
 class NameIndex:

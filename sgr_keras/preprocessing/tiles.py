@@ -42,7 +42,7 @@ class Tile:
         return Placement(self.size, self.shown).mask(mask[self.window])
 
 
-def scaled(size: Size, factor: float) -> Size:
+def scaled(size: Sequence[int], factor: float) -> Size:
     return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
 
 

@@ -10,7 +10,7 @@ from sgr_keras import tasks
 from sgr_keras.console import err, out
 from sgr_keras.data import Dataset, Summary
 from sgr_keras.errors import InputError
-from sgr_keras.lists import listed
+from sgr_keras.lists import counted, listed
 from sgr_keras.reports.text import printable
 
 
@@ -22,9 +22,7 @@ def print_summary(summary: Summary) -> None:
         sizes = listed(
             (f"{height}x{width}" for (height, width), _ in split.sizes.most_common()), 3, quoted=False
         )
-        out.print(
-            f"{name}: {split.images:,} photo{'s' * (split.images != 1)}; height x width {sizes or 'unknown'}"
-        )
+        out.print(f"{name}: {counted(split.images, 'photo')}; height x width {sizes or 'unknown'}")
     if dataset.unmasked:
         tagged = sum(sample.tags is not None for sample in dataset.unmasked)
         out.print(f"Without masks: {tagged:,} tagged, and {len(dataset.unmasked) - tagged:,} unlabelled")

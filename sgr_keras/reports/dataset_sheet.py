@@ -16,6 +16,7 @@ from sgr_keras.data.own_output import SHEET_STAMP
 from sgr_keras.errors import InputError
 from sgr_keras.files import atomic_path
 from sgr_keras.preprocessing import resize_image, resize_mask
+from sgr_keras.preprocessing.tiles import scaled
 from sgr_keras.reports.overlay import legend_font, tinted, with_legend
 from sgr_keras.reports.text import printable
 
@@ -90,7 +91,7 @@ def _tile(
     sample: Sample, side: int, names: Sequence[str], labelled: bool
 ) -> tuple[np.ndarray, np.ndarray, str]:
     image, full_size = sample.reduced_image((side, side))
-    height, width = (max(1, round(length * side / max(full_size))) for length in full_size)
+    height, width = scaled(full_size, side / max(full_size))
     image = resize_image(image, (height, width))
     if not labelled:
         return image, np.array(IGNORE), "; ".join(sample.tags or ()) or sample.name.rpartition("/")[2]

@@ -1,7 +1,7 @@
 """Masks drawn over photos, with a legend."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -9,34 +9,25 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from sgr_keras.data.mask_files import palette
-from sgr_keras.errors import InputError
 from sgr_keras.graph.names import is_background
 from sgr_keras.reports.fonts import font_file
 from sgr_keras.reports.text import printable
 
 _MOST_LEGEND_ROWS = 48
+_OPACITY = 0.55
 _CLEAR = (255, 255, 255)
 Colours = np.ndarray | None  # uint8 [classes, 3], or None for the usual ones
-
-
-def blend(
-    image: np.ndarray, mask: np.ndarray, n_classes: int, opacity: float = 0.55, colours: Colours = None
-) -> np.ndarray:
-    """The uint8 RGB photo tinted by class. Pixels with an id outside 0..n_classes-1 stay as they are."""
-    if image.shape[:2] != mask.shape:
-        raise InputError(f"The photo has height and width {image.shape[:2]}, but the mask {mask.shape}.")
-    painted = (palette(n_classes) if colours is None else colours).take(mask, axis=0, mode="clip")
-    np.copyto(painted, image, where=((mask < 0) | (mask >= n_classes))[..., None])
-    return np.asarray(Image.blend(Image.fromarray(image), Image.fromarray(painted), opacity))
 
 
 def tinted(
     image: np.ndarray, mask: np.ndarray, class_names: Sequence[str], colours: Colours = None
 ) -> np.ndarray:
-    """`blend`, with the background left clear."""
+    """The uint8 RGB photo tinted by class. The background, and ids that are no class, are left clear."""
     backgrounds = [i for i, name in enumerate(class_names) if is_background(name)]
-    clear = np.isin(mask, backgrounds)[..., None]
-    return np.where(clear, image, blend(image, mask, len(class_names), colours=colours))
+    is_clear = np.isin(mask, backgrounds) | (mask < 0) | (mask >= len(class_names))
+    painted = (palette(len(class_names)) if colours is None else colours).take(mask, axis=0, mode="clip")
+    np.copyto(painted, image, where=is_clear[..., None])
+    return np.asarray(Image.blend(Image.fromarray(image), Image.fromarray(painted), _OPACITY))
 
 
 def with_legend(
@@ -45,13 +36,6 @@ def with_legend(
     """`picture` with a panel to its right that lists the classes in `mask`, largest share first."""
     counts = np.bincount(mask[(mask >= 0) & (mask < len(class_names))], minlength=len(class_names))
     shares = {int(i): counts[i] / mask.size for i in np.flatnonzero(counts)}
-    return with_shares(picture, shares, class_names, colours)
-
-
-def with_shares(
-    picture: np.ndarray, shares: Mapping[int, float], class_names: Sequence[str], colours: Colours = None
-) -> np.ndarray:
-    """`picture` with a panel that gives each class id's colour, name and share, largest first."""
     ids = sorted(shares, key=lambda i: -shares[i])
     if not ids:
         return picture

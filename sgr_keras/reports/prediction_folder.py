@@ -23,11 +23,13 @@ from sgr_keras.data.drafting import DraftFolder
 from sgr_keras.data.drafts import MARK, pixel_digest
 from sgr_keras.data.images import opened
 from sgr_keras.data.mask_files import as_rgb, encode_mask
+from sgr_keras.data.pairing import fold
 from sgr_keras.errors import InputError
 from sgr_keras.files import atomic_path, read_text, write_text
 from sgr_keras.inference import Prediction
+from sgr_keras.preprocessing.tiles import scaled
 from sgr_keras.reports.overlay import tinted, with_legend
-from sgr_keras.reports.text import csv_cell, file_key, printable
+from sgr_keras.reports.text import csv_cell, printable
 
 TABLE = "predictions.csv"
 HEADER = ["photo", "mask", "id", "class", "share", "probability"]
@@ -151,7 +153,7 @@ class PredictionFolder:
         return paths
 
     def _claim(self, path: Path, photo: Path) -> bool:
-        return _replaceable(path, photo) and self._claims.setdefault(file_key(str(path)), photo) == photo
+        return _replaceable(path, photo) and self._claims.setdefault(fold(str(path)), photo) == photo
 
     def _fitted(self, stem: Path, ending: str) -> Path:
         """The path for `stem`, which is cut short if the name would be too long for a file."""
@@ -242,6 +244,6 @@ def _overlay(
     pixels: np.ndarray, mask: np.ndarray, names: tuple[str, ...], colours: np.ndarray
 ) -> Image.Image:
     if (scale := LONGEST_OVERLAY_SIDE / max(mask.shape)) < 1:
-        size = max(1, round(mask.shape[0] * scale)), max(1, round(mask.shape[1] * scale))
+        size = scaled(mask.shape, scale)
         pixels, mask = resize_image(pixels, size), resize_mask(mask, size)
     return Image.fromarray(with_legend(tinted(pixels, mask, names, colours), mask, names, colours))

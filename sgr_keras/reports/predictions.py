@@ -21,7 +21,7 @@ from sgr_keras.reports.prediction_folder import TABLE, DraftedFolder, Prediction
 from sgr_keras.training.folder import MODEL, RECORD, TEACHER
 
 
-class Summary(NamedTuple):
+class Predicted(NamedTuple):
     table: Path
     predicted: int
     failures: list[str]
@@ -41,7 +41,7 @@ def predict_photos(
     overlays: bool = True,
     on_answer: Callable[[Path, str], None] | None = None,
     **settings: Any,
-) -> Summary:
+) -> Predicted:
     """Predicts photos and writes the results. A photo that cannot be read does not stop the others.
 
     Args:
@@ -99,7 +99,7 @@ def predict_photos(
                 on_answer(photo, caption)
 
     untagged = [photo for photo in predicted if tags and photo not in tags_of]
-    return Summary(folder / TABLE, len(predicted), failures, results.renamed, results.kept, untagged)
+    return Predicted(folder / TABLE, len(predicted), failures, results.renamed, results.kept, untagged)
 
 
 def _run_of(model: Path) -> Path | None:

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from sgr_keras import tasks
 from sgr_keras.console import out
+from sgr_keras.lists import counted
 from sgr_keras.reports.text import printable
 
 
@@ -18,7 +19,7 @@ def percent(share: float | None, otherwise: str = "–") -> str:
 def summary(result: Mapping[str, Any]) -> str:
     totals = tasks.named(result["task"]).totals
     line = ", ".join(f"{figure.label} {percent(result[figure.key])}%" for figure in totals)
-    line += f" on {result['images']:,} image{'' if result['images'] == 1 else 's'}."
+    line += f" on {counted(result['images'], 'image')}."
     if result["mistake_distance"] is not None:
         line += f" Mistakes land {result['mistake_distance']:.2f} is-a links from the right class."
     return line

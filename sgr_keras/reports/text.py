@@ -1,7 +1,6 @@
-"""Keeps users' text as text in terminals, plots, CSV files and file names. For HTML, use `html.escape`."""
+"""Keeps users' text as text in terminals, plots and CSV files. For HTML, use `html.escape`."""
 
 import re
-import unicodedata
 
 
 def printable(text: str, limit: int | None = None) -> str:
@@ -18,8 +17,3 @@ def plot_text(text: str, limit: int | None = None) -> str:
 def csv_cell(text: str) -> str:
     """For `csv.writer`. A leading apostrophe stops spreadsheets from running `=1+1` as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-def file_key(name: str) -> str:
-    """Equal for names that are one file on a disk that ignores case and how accents are encoded."""
-    return unicodedata.normalize("NFC", name).casefold()

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from sgr_keras.reports import fonts
-from sgr_keras.reports.overlay import blend, palette, tinted, with_legend
+from sgr_keras.reports.overlay import palette, tinted, with_legend
 from sgr_keras.reports.text import csv_cell, plot_text
 
 
@@ -17,10 +17,11 @@ def test_colours_differ_and_do_not_depend_on_the_class_count():
     np.testing.assert_array_equal(palette(1000)[:11], palette(11))
 
 
-def test_blend_tints_classes_and_leaves_ignored_pixels():
+def test_classes_are_tinted_and_ignored_pixels_are_not():
     photo = np.full((1, 4, 3), 100, np.uint8)
-    expected = [*(50 + palette(2)[::-1] / 2), [100] * 3, [100] * 3]
-    np.testing.assert_allclose(blend(photo, np.array([[1, 0, -1, 255]]), 2, 0.5)[0], expected, atol=1)
+    expected = [*(45 + 0.55 * palette(2)[::-1]), [100] * 3, [100] * 3]
+    drawn = tinted(photo, np.array([[1, 0, -1, 255]]), ["car", "sky"])
+    np.testing.assert_allclose(drawn[0], expected, atol=1)
 
 
 def test_the_legend_lists_the_classes_present_largest_first():
@@ -47,7 +48,8 @@ def test_cells_are_not_formulas():
 def test_the_background_is_left_clear():
     photo, mask = np.full((1, 2, 3), 100, np.uint8), np.uint8([[0, 1]])
     drawn = tinted(photo, mask, ["car", "_Background_"])
-    np.testing.assert_array_equal(drawn[0], [blend(photo, mask, 2)[0, 0], photo[0, 1]])
+    np.testing.assert_allclose(drawn[0, 0], 45 + 0.55 * palette(1)[0], atol=1)
+    np.testing.assert_array_equal(drawn[0, 1], photo[0, 1])
 
 
 def font_of_squares(path, character):

@@ -1,5 +1,6 @@
 """One module for each format. To add one, write its `Format` and enter it here."""
 
+from sgr_keras.data.contents import Format
 from sgr_keras.data.formats import (
     class_folders,
     coco,
@@ -10,7 +11,6 @@ from sgr_keras.data.formats import (
     tfrecords,
     yolo,
 )
-from sgr_keras.data.reading import Format
 
 # Evidence for two of these in one folder is a problem.
 _GENERAL = {

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
+from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.dataset import class_sample
 from sgr_keras.data.description import Description, line
 from sgr_keras.data.formats.unread import refuse_unnamed_masks
 from sgr_keras.data.listing import File, Files, Listing, place
-from sgr_keras.data.reading import Findings, Format, Item, Reading
 from sgr_keras.data.selecting import Selection
 from sgr_keras.data.split_rules import list_splits, with_splits
 from sgr_keras.errors import InputError
@@ -76,7 +76,7 @@ def propose(listing: Listing, draft: Description, findings: Findings) -> Descrip
     return with_splits(draft, findings, [], folders, list_splits(listing, photos))
 
 
-def read(listing: Listing, description: Description, findings: Findings) -> Reading:
+def read(listing: Listing, description: Description, findings: Findings) -> Contents:
     classes = _by_class(listing, description.labels)
     unlabelled = Selection(description.unlabelled)
     classes = {file: name for file, name in classes.items() if file not in unlabelled}
@@ -88,7 +88,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
         if name in ids
     ]
     ignored = description.new_names()
-    return Reading(
+    return Contents(
         items, names, own, [file for file, name in classes.items() if name in ignored], "classification"
     )
 

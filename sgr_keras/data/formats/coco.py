@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from sgr_keras.data.class_lists import is_background, tidy_name
+from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.dataset import Sample, check_class_count
 from sgr_keras.data.description import VOID, Description
 from sgr_keras.data.drafts import photos_by_name
 from sgr_keras.data.formats.annotations import checked_points, checked_size, expecting, read_json
-from sgr_keras.data.listing import File, Files, Listing, split_in_name
-from sgr_keras.data.reading import Findings, Format, Item, Reading
+from sgr_keras.data.listing import File, Files, Listing
 from sgr_keras.data.selecting import Selection
 from sgr_keras.data.split_rules import file_splits, folder_splits, list_splits, with_splits, without_trainval
 from sgr_keras.errors import InputError
@@ -66,7 +66,7 @@ def propose(listing: Listing, draft: Description, findings: Findings) -> Descrip
     files = [file for file in files if file not in excluded]
     photos = Selection(draft.photos).of(listing.pictures) if draft.photos else listing.pictures
     proposals = [file_splits(listing, files), list_splits(listing, photos)]
-    unnamed = [file for file in files if not (listing.place(file).split or split_in_name(file))]
+    unnamed = [file for file in files if not listing.split_of(file)]
     if unnamed:
         proposals.append(folder_splits(listing, photos))
     names = (
@@ -77,7 +77,7 @@ def propose(listing: Listing, draft: Description, findings: Findings) -> Descrip
     return with_splits(draft, findings, names, *proposals)
 
 
-def read(listing: Listing, description: Description, findings: Findings) -> Reading:
+def read(listing: Listing, description: Description, findings: Findings) -> Contents:
     files = Selection(description.labels).of(listing.ending(".json"))
     by_name, allowed = defaultdict(list), Selection(description.photos)
     for picture in listing.pictures_with_excluded:
@@ -91,7 +91,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
     for file in files:
         document = read_json(listing.root / file)
         with expecting("COCO JSON", file):
-            if _split(listing, file) == "test" and not document.get("annotations"):
+            if listing.split_of(file) == "test" and not document.get("annotations"):
                 findings.warnings.append(f"{file} has no annotations and is left out.")
                 continue
             categories = {item["id"]: tidy_name(item["name"]) for item in document["categories"]}
@@ -146,17 +146,13 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
             items.append(
                 Item(photo, tuple(version.files), Sample(str(photo), listing.root / photo, label, sources))
             )
-    return Reading(items, names, own, files)
+    return Contents(items, names, own, files)
 
 
 def with_background(names: list[str]) -> list[str]:
     """Puts first the class of the pixels that no shape covers."""
     background = next(filter(is_background, names), "background")
     return [background, *(name for name in names if name != background)]
-
-
-def _split(listing: Listing, file: File) -> str | None:
-    return listing.place(file).split or split_in_name(file)
 
 
 def _regions(
@@ -192,7 +188,7 @@ def _find(listing: Listing, name: str, file: File, by_name: dict[str, list[File]
     if len(found) > 1:
         found = [photo for photo in found if photo.parts[-len(wanted.parts) :] == wanted.parts] or found
         found = [photo for photo in found if photo.is_relative_to(file.parent)] or found
-        found = [photo for photo in found if listing.place(photo).split == _split(listing, file)] or found
+        found = [photo for photo in found if listing.place(photo).split == listing.split_of(file)] or found
         found = [photo for photo in found if listing.place(photo).role != "mask"] or found
         found = [photo for photo in found if photo not in listing.excluded] or found
     return found[0] if len(found) == 1 else None

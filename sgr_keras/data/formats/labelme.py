@@ -14,14 +14,14 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from sgr_keras.data.class_lists import is_background, is_void, tidy_name
+from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.dataset import Sample
 from sgr_keras.data.description import Description, line
 from sgr_keras.data.formats.annotations import checked_points, checked_size, expecting, read_json
-from sgr_keras.data.images import Readable, decode_photo
+from sgr_keras.data.images import Readable, stored_photo
 from sgr_keras.data.listing import File, Files, Listing
 from sgr_keras.data.masks import read_stored
 from sgr_keras.data.numbering import as_classes, class_lists, described_entries, the_one_list
-from sgr_keras.data.reading import Findings, Format, Item, Reading
 from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.data.split_rules import usual_splits
 from sgr_keras.errors import InputError, did_you_mean
@@ -79,7 +79,7 @@ def propose(listing: Listing, draft: Description, findings: Findings) -> Descrip
     )
 
 
-def read(listing: Listing, description: Description, findings: Findings) -> Reading:
+def read(listing: Listing, description: Description, findings: Findings) -> Contents:
     photos = Selection(description.photos).of(listing.pictures)
     pictures = listing.pictures_with_excluded
     known, by_stem = set(pictures), defaultdict(list)
@@ -133,7 +133,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
     items += [Item(p, lacks="LabelMe file") for p in photos if p not in used and p.stem not in unread]
     _check_spellings(names, bool(description.classes), findings)
     read_files = [*(file for file in files if file not in others), *(p for p in photos if p.stem in unread)]
-    return Reading(
+    return Contents(
         items, names, [*own, *(entry.name for entry in described_entries(description))], read_files
     )
 
@@ -175,7 +175,7 @@ def _draw(file: Path, photo: Readable, class_id: dict[str, int]) -> np.ndarray:
     document = read_json(file)
     with expecting("LabelMe JSON", file):
         stated = document.get("imageHeight"), document.get("imageWidth")
-        size = checked_size(*stated) if all(stated) else decode_photo(photo, (1, 1))[1]
+        size = checked_size(*stated) if all(stated) else stored_photo(photo, (1, 1)).size
         # Ids are drawn one higher, since Pillow takes -1 for no ink.
         canvas = Image.new("I", size[::-1], class_id["background"] + 1)
         for shape in filter(_covers_something, document["shapes"]):

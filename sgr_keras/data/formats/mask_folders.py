@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
+from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.description import Description, line
 from sgr_keras.data.drafts import MASK_FOLDER, photos_by_name
 from sgr_keras.data.listing import File, Files, Listing
 from sgr_keras.data.masks import looks_like_a_mask
 from sgr_keras.data.numbering import class_table, described_entries, with_classes
 from sgr_keras.data.pairing import MASK_AFFIX, bare, match_masks
-from sgr_keras.data.reading import Findings, Format, Item, Reading
 from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.data.split_rules import usual_splits
 from sgr_keras.errors import InputError
@@ -110,7 +110,7 @@ def propose(listing: Listing, draft: Description, findings: Findings) -> Descrip
     return draft.changed(format="colour-masks" if class_table(draft).colours else "masks")
 
 
-def read(listing: Listing, description: Description, findings: Findings) -> Reading:
+def read(listing: Listing, description: Description, findings: Findings) -> Contents:
     table, masks = class_table(description), masks_of(listing, description)
     matched = pairs(listing, description)
     taken = set(matched.values())
@@ -128,7 +128,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
             items.append(Item(photo))
             if near := spare.get(bare(photo.stem)):
                 items[-1] = Item(photo, lacks=_doubt(near[:2]))
-    return Reading(items, table.names, [entry.name for entry in described_entries(description)])
+    return Contents(items, table.names, [entry.name for entry in described_entries(description)])
 
 
 def _doubt(masks: Files) -> str:

@@ -1,10 +1,10 @@
 """Photos with only tags, or with no labels at all."""
 
+from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.description import Description, line
 from sgr_keras.data.formats.unread import refuse_unnamed_masks
 from sgr_keras.data.listing import Files, Listing
 from sgr_keras.data.masks import looks_like_a_mask
-from sgr_keras.data.reading import Findings, Format, Item, Reading
 from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.data.split_rules import usual_splits
 from sgr_keras.errors import InputError
@@ -34,8 +34,8 @@ def propose(listing: Listing, draft: Description, findings: Findings) -> Descrip
     return usual_splits(listing, draft.filled(unlabelled=draft.photos), findings, photos, [])
 
 
-def read(listing: Listing, description: Description, findings: Findings) -> Reading:
-    return Reading([Item(photo) for photo in Selection(description.photos).of(listing.pictures)])
+def read(listing: Listing, description: Description, findings: Findings) -> Contents:
+    return Contents([Item(photo) for photo in Selection(description.photos).of(listing.pictures)])
 
 
 FORMAT = Format("photos", evidence, propose, read)

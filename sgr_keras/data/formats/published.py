@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from sgr_keras.data.class_lists import Entry
+from sgr_keras.data.contents import Contents, Findings, Format
 from sgr_keras.data.description import VOID, Description, line
 from sgr_keras.data.formats import mask_folders
 from sgr_keras.data.listing import File, Files, Listing, words
 from sgr_keras.data.numbering import as_classes, class_lists, class_table, with_classes
-from sgr_keras.data.reading import Findings, Format, Reading
 from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.errors import InputError
 from sgr_keras.preprocessing import IGNORE
@@ -96,7 +96,7 @@ def _without_repeats(listing: Listing, description: Description) -> Listing:
     return listing.without(mask for mask in listing.under("SegmentationClassAug") if mask.stem in fine)
 
 
-def _read_voc(listing: Listing, description: Description, findings: Findings) -> Reading:
+def _read_voc(listing: Listing, description: Description, findings: Findings) -> Contents:
     kept = _without_repeats(listing, description)
     return mask_folders.read(kept, description, findings)._replace(other_files=list(kept.excluded))
 

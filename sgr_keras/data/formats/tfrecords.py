@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.description import Description
 from sgr_keras.data.listing import File, Files, Listing
 from sgr_keras.data.numbering import class_table, described_entries, with_classes
-from sgr_keras.data.reading import Findings, Format, Item, Reading
 from sgr_keras.data.selecting import Selection
 from sgr_keras.data.split_rules import file_splits, with_splits, without_trainval
 from sgr_keras.errors import InputError
@@ -52,11 +52,11 @@ def propose(listing: Listing, draft: Description, findings: Findings) -> Descrip
     )
 
 
-def read(listing: Listing, description: Description, findings: Findings) -> Reading:
+def read(listing: Listing, description: Description, findings: Findings) -> Contents:
     files, table = _files(listing, description), class_table(description)
     found = _pictures(listing, files, findings)
     items = [Item(file, (file,), table.sample(name, photo, mask)) for file, name, photo, mask in found]
-    return Reading(items, table.names, [entry.name for entry in described_entries(description)], files)
+    return Contents(items, table.names, [entry.name for entry in described_entries(description)], files)
 
 
 def _files(listing: Listing, description: Description) -> Files:

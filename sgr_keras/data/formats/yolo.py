@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from sgr_keras.data.class_lists import read_class_list, tidy_name
+from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.dataset import Sample
 from sgr_keras.data.description import Description, line, read_yaml
 from sgr_keras.data.formats.annotations import expecting
 from sgr_keras.data.formats.coco import paint, with_background
-from sgr_keras.data.images import decode_photo
+from sgr_keras.data.images import stored_photo
 from sgr_keras.data.listing import File, Files, Listing, place
 from sgr_keras.data.numbering import as_classes, class_lists, described_entries, the_one_list
 from sgr_keras.data.pairing import match_masks
-from sgr_keras.data.reading import Findings, Format, Item, Reading
 from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.data.split_rules import Splits, usual_splits
 from sgr_keras.errors import InputError
@@ -142,7 +142,7 @@ def _nearest(listing: Listing, folder: File, base: str, entry: str) -> str | Non
     )
 
 
-def read(listing: Listing, description: Description, findings: Findings) -> Reading:
+def read(listing: Listing, description: Description, findings: Findings) -> Contents:
     photos = Selection(description.photos).of(listing.pictures)
     labels = [
         file
@@ -175,13 +175,13 @@ def read(listing: Listing, description: Description, findings: Findings) -> Read
             f"{listed(empty, 3, quoted=False)}. "
             f"If nobody has labelled them yet, put {line(unlabelled=str(empty[0].parent))} in dataset.yaml."
         )
-    return Reading(items, names, own)
+    return Contents(items, names, own)
 
 
 def _draw(
     photo: Path, files: list[Path], by_index: dict[int, str], ids: dict[str, int], rest: int
 ) -> np.ndarray:
-    size = decode_photo(photo, (1, 1))[1]
+    size = stored_photo(photo, (1, 1)).size
     regions = []
     for file in files:
         for number, text in enumerate(read_text(file).splitlines(), 1):

@@ -3,12 +3,10 @@
 import json
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sgr_keras.errors import InputError, did_you_mean
+from sgr_keras.errors import InputError, did_you_mean, faults_of
 from sgr_keras.files import PathLike, read_text
 from sgr_keras.graph import builders
 from sgr_keras.graph.draft import Draft
@@ -46,7 +44,7 @@ def load_graph(
             f"{name_or_path} is neither a file nor a built-in graph ({', '.join(BUILTIN_GRAPHS)})."
             + did_you_mean(str(name_or_path).lower(), BUILTIN_GRAPHS)
         )
-    with _naming(path):
+    with faults_of(path):
         suffix = path.suffix.lower()
         if suffix == ".graphml":
             return builders.from_networkx(_read_graphml(path), classes)
@@ -67,7 +65,7 @@ def load_network(name_or_path: PathLike) -> tuple[list[str], Any]:
     if path.suffix.lower() not in _TABLE_SUFFIXES or not path.is_file():
         graph = load_graph(name_or_path)
         return graph.names, graph.adjacency
-    with _naming(path):
+    with faults_of(path):
         table = read_table(path, _GRAPH_TABLES)
         if table.kind != "edges":
             graph = _from_table(table, None, directed=False)
@@ -80,7 +78,7 @@ def load_network(name_or_path: PathLike) -> tuple[list[str], Any]:
 
 def load_node_labels(path: PathLike, names: list[str]) -> dict[int, str]:
     """From a table of node,label: the label of each node that has one, by its position in `names`."""
-    with _naming(path):
+    with faults_of(path):
         table = read_table(path, {"labels": (("node", "label"), None)})
         rows = [(str(node), label) for node, label in table.values("node", "label", blank="label") if label]
         if not rows:
@@ -93,14 +91,6 @@ def load_node_labels(path: PathLike, names: list[str]) -> dict[int, str]:
                 raise InputError(f"{name!r} is labelled both {labels[node]!r} and {label!r}.")
         spellings.report()
         return labels
-
-
-@contextmanager
-def _naming(path: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise (error if str(path) in str(error) else InputError(f"{path}: {error}")) from None
 
 
 def _parse_saved(text: str) -> KnowledgeGraph:

@@ -8,8 +8,8 @@ from statistics import fmean
 import numpy as np
 
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.graph.names import counted
 from sgr_keras.inference.evaluation import Evaluation
+from sgr_keras.lists import counted
 from sgr_keras.reports.graph_tree import tree_rows
 from sgr_keras.reports.page.markup import LONGEST_NAME, Legend, items, share, text
 from sgr_keras.reports.scores import percent

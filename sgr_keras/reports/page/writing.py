@@ -8,9 +8,8 @@ from pathlib import Path
 
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike, write_text
-from sgr_keras.graph.names import counted
 from sgr_keras.inference.evaluation import Evaluation, Progress
-from sgr_keras.lists import listed
+from sgr_keras.lists import counted, listed
 from sgr_keras.reports.page.cards import Card, Cards, choose_cards, draw_cards
 from sgr_keras.reports.page.classes import ClassTree
 from sgr_keras.reports.page.markup import Legend, Room, items, text

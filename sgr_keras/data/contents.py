@@ -26,7 +26,7 @@ class Item(NamedTuple):
     lacks: str = "mask"
 
 
-class Reading(NamedTuple):
+class Contents(NamedTuple):
     items: Sequence[Item]
     class_names: Sequence[str] = ()
     own_names: Sequence[str] = ()  # the classes as the files call them, before any is renamed or ignored
@@ -43,4 +43,4 @@ class Format(NamedTuple):
     needs: str
     evidence: Callable[[Listing, Description], Files]
     propose: Callable[[Listing, Description, Findings], Description]
-    read: Callable[[Listing, Description, Findings], Reading]
+    read: Callable[[Listing, Description, Findings], Contents]
