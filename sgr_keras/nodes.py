@@ -144,12 +144,9 @@ def classify_nodes(
     model = NodeClassifier(adjacency, len(classes), features, seed=seed)
     model.fit_quickly(list(labels), [classes.index(label) for label in labels.values()], epochs)
     shares = ops.softmax(model(np.arange(count))).numpy()
-    predictions = [
-        NodePrediction(classes[row.argmax()], float(row.max()), False)
-        if sure
-        else NodePrediction(None, 0, False)
-        for row, sure in zip(shares, reached, strict=True)
-    ]
+    predictions = [NodePrediction(classes[row.argmax()], float(row.max()), False) for row in shares]
+    for node in np.flatnonzero(~reached):
+        predictions[node] = NodePrediction(None, 0, False)
     for node, label in labels.items():
         predictions[node] = NodePrediction(label, 1.0, True)
     return predictions

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -20,6 +21,10 @@ class Sheet(NamedTuple):
     rows: list[Row]
     delimiter: str
 
+    def other_titles(self, read: Collection[int]) -> list[str]:
+        """The titles of the columns whose places are not in `read`."""
+        return [title for place, title in enumerate(self.header) if title and place not in read]
+
 
 def column_key(title: str) -> str:
     """Equal for `Class Name`, `class_name` and `className`."""
@@ -29,10 +34,10 @@ def column_key(title: str) -> str:
 def delimiters(text: str) -> list[str]:
     """Those that split any of the first lines, the likeliest first."""
     lines = [line[:20_000] for line in text.split("\n", 50)[:50] if not line.startswith("# ")]
-    split = {
-        mark: sum(len(next(csv.reader([line], delimiter=mark), ())) > 1 for line in lines) for mark in "\t;,|"
-    }
-    return sorted(filter(split.__getitem__, split), key=split.__getitem__, reverse=True)
+    splitting = Counter(
+        mark for mark in "\t;,|" for line in lines if len(next(csv.reader([line], delimiter=mark), ())) > 1
+    )
+    return [mark for mark, _ in splitting.most_common()]
 
 
 def read_rows(text: str, delimiter: str) -> Iterator[Row]:

@@ -1,10 +1,10 @@
 """From a reader's photos to a data set: the part of a description that is the same for every format."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NoReturn
 
 from sgr_keras import tasks
@@ -44,9 +44,7 @@ def assemble(listing: Listing, description: Description, contents: Contents, fin
         if split
     }
     unmasked_samples = [_sample(listing, description, item, tags, group_of(item)) for item in unmasked]
-    if description.groups and not any(
-        s.group for found in (*splits.values(), unmasked_samples) for s in found
-    ):
+    if description.groups and not any(sample.group for sample in chain(*splits.values(), unmasked_samples)):
         findings.problems.append(f"{line(groups=description.groups)} in dataset.yaml fits no photo.")
     if not tasks.named(contents.task).has_masks:
         _check_class_folders(contents.class_names, splits, findings)
@@ -72,15 +70,12 @@ def _check_names(description: Description, contents: Contents, tags: Tags) -> No
     own = {*contents.own_names, *(name for names in tags.values() for name in names)}
     new_names = description.new_names()
     merged = [old for olds in description.merge.values() for old in olds]
+    mirrored = [name for pair in description.mirror or () for name in pair]
     for key, names, known in (
         ("rename", description.rename, own),
         ("merge", merged, own),
         ("ignore", description.ignore, {*own, *description.rename.values(), *description.merge}),
-        (
-            "mirror",
-            [n for pair in description.mirror or () for n in pair],
-            {new_names.get(n, n) for n in own},
-        ),
+        ("mirror", mirrored, {new_names.get(name, name) for name in own}),
     ):
         for name in names:
             if name not in known:
@@ -92,14 +87,10 @@ def _with_unmasked(
     listing: Listing, description: Description, contents: Contents, tags: Tags
 ) -> tuple[list[Item], set[File]]:
     """The items, with one for each tagged or unlabelled photo; and the photos that need no mask."""
-    labels = (
-        {*Selection(description.labels).of(listing.pictures)}
-        if tasks.named(contents.task).has_masks
-        else set()
-    )
-    stated = [
-        photo for photo in Selection(description.unlabelled).of(listing.pictures) if photo not in labels
-    ]
+    stated = Selection(description.unlabelled).of(listing.pictures)
+    if tasks.named(contents.task).has_masks:
+        labels = Selection(description.labels)
+        stated = [photo for photo in stated if photo not in labels]
     without_masks = dict.fromkeys([*stated, *tags])
     # A format may take a photo with no label file for plain background. The description knows better.
     items = [
@@ -182,8 +173,8 @@ def _unmasked(
             unmasked += allowed
         elif allowed:
             findings.warnings.append(f"{len(allowed):,} {split} photos have no masks and are left out.")
-        for item in bare if split else ():
-            if item.photo not in without_masks:
+        for item in bare:
+            if split and item.photo not in without_masks:
                 allowing = line(unlabelled=str(item.photo.parent))
                 advice = f"In dataset.yaml, {allowing} allows photos without one."
                 findings.problems.append(Problem("no mask", f"{item.photo} has no {item.lacks}. {advice}"))
@@ -225,10 +216,8 @@ def _grouping(listing: Listing, description: Description, members: Members) -> C
 def _check_class_folders(
     names: Sequence[str], splits: Mapping[str, Sequence[Sample]], findings: Findings
 ) -> None:
-    present = defaultdict(
-        list, {s: sorted({int(x.label()) for x in samples}) for s, samples in splits.items()}
-    )
-    trained = {names[number] for number in present["train"]}
+    present = {split: sorted({int(one.label()) for one in samples}) for split, samples in splits.items()}
+    trained = {names[number] for number in present.get("train", ())}
     for split, numbers in present.items():
         for name in (names[number] for number in numbers):
             if trained and name not in trained and not is_void(name):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -47,10 +48,7 @@ def summarize(dataset: Dataset, readings: Mapping[Sample, Reading]) -> Summary:
         name: _count([readings[sample] for sample in samples], len(dataset.class_names))
         for name, samples in dataset.splits.items()
     }
-    problems = [
-        *dataset.problems,
-        *(problem for reading in readings.values() for problem in reading.problems),
-    ]
+    problems = [*dataset.problems, *chain.from_iterable(reading.problems for reading in readings.values())]
     summary = Summary(dataset, splits, problems, list(dataset.warnings), readings=readings)
     if not summary.problems:  # unread masks would make classes look absent
         _check_classes(summary)
@@ -99,7 +97,8 @@ def _check_classes(summary: Summary) -> None:
         warning = (
             f"{len(absent):,} of the {len(names):,} classes never occur in {split_name}: {listed(absent, 5)}."
         )
-        if anywhere[1:].all() != anywhere[:-1].all() and tasks.named(summary.dataset.task).has_masks:
+        only_an_end_is_absent = anywhere[1:].all() != anywhere[:-1].all()
+        if only_an_end_is_absent and tasks.named(summary.dataset.task).has_masks:
             warning += " Check that the class list and the masks start counting at the same number."
         summary.warnings.append(warning)
 

@@ -141,12 +141,9 @@ def _json_rows(path: Path, text: str) -> list[dict[str, str]]:
         data = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
-    if (
-        isinstance(data, dict)
-        and len(data) == 1
-        and isinstance(inner := next(iter(data.values())), list | dict)
-    ):
-        data = inner
+    if isinstance(data, dict) and len(data) == 1:  # as in {"classes": [...]}
+        (inner,) = data.values()
+        data = inner if isinstance(inner, list | dict) else data
     if isinstance(data, list) and all(isinstance(item, str) for item in data):
         return [{"name": name} for name in data]
     if isinstance(data, list) and all(isinstance(item, dict) and "name" in _roles(item) for item in data):
@@ -233,7 +230,8 @@ def _text_rows(path: Path, text: str) -> list[dict[str, str]]:
             break  # The first class has no number, so the others' numbers are part of their names.
         for number, (line, match) in enumerate(zip(lines, matches, strict=True)):
             is_heading = not any(matches[:number]) and _is_heading(re.split(_GAP, line))
-            if "\t" in match["name"] if match else not is_heading:
+            fits = "\t" not in match["name"] if match else is_heading
+            if not fits:
                 raise InputError(f"{path}: the line {line!r} is not written like the others. {_FORMS}")
         return [match.groupdict() for match in matches if match]
     if lines and all(map(_NUMBER_CELL.search, lines)):

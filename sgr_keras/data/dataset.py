@@ -74,10 +74,10 @@ def fingerprint(samples: Iterable[Sample]) -> str:
         for source in (sample.photo, *sample.label_sources):
             if isinstance(source, np.ndarray):
                 digest.update(f"{source.shape}{source.dtype}".encode() + source.tobytes())
+            elif hasattr(source, "read_bytes"):
+                digest.update(source.read_bytes())
             else:
-                digest.update(
-                    source.read_bytes() if hasattr(source, "read_bytes") else ascii(source).encode()
-                )
+                digest.update(ascii(source).encode())
     return digest.hexdigest()[:32]
 
 
@@ -99,9 +99,8 @@ class Dataset:
     def __post_init__(self) -> None:
         check_class_count(len(self.class_names))
         object.__setattr__(self, "class_names", list(self.class_names))
-        object.__setattr__(
-            self, "splits", {name: self.splits[name] for name in SPLITS if self.splits.get(name)}
-        )
+        in_order = {name: self.splits[name] for name in SPLITS if self.splits.get(name)}
+        object.__setattr__(self, "splits", in_order)
 
     def with_validation(self, seed: int = SPLIT_SEED) -> "Dataset":
         """Holds out about 15% of the photos as val, unless there are train and val splits already.
@@ -117,9 +116,8 @@ class Dataset:
         """
         if "train" in self.splits and "val" in self.splits:
             return self
-        dataset = (
-            replace(self, splits={"train": self.splits["val"]}) if list(self.splits) == ["val"] else self
-        )
+        has_only_val = list(self.splits) == ["val"]
+        dataset = replace(self, splits={"train": self.splits["val"]}) if has_only_val else self
         return hold_out(dataset, read_samples(dataset.splits.get("train", ())), seed)
 
     def with_white(self, white: float | None) -> "Dataset":

@@ -50,6 +50,6 @@ def to_rgb(values: np.ndarray, white: float | None = None) -> np.ndarray:
     levels = np.nan_to_num(values.astype(np.float32))
     if white is None:
         peak = levels.max() if values.dtype.kind == "f" else _FULL_16_BITS
-        white = _FULL_16_BITS if peak > 255 else 255 if peak > 1 else 1
+        white = next((usual for usual in (1, 255) if peak <= usual), _FULL_16_BITS)
     pixels: np.ndarray = (levels.clip(0, white) * (255 / white)).round().astype(np.uint8)
     return pixels if pixels.ndim == 3 else np.dstack([pixels] * 3)

@@ -32,9 +32,7 @@ def _tidy_path(path: str) -> str:
 
 
 def _numbered(classes: object) -> object:
-    return (
-        {str(number): name for number, name in enumerate(classes)} if isinstance(classes, list) else classes
-    )
+    return {str(id): name for id, name in enumerate(classes)} if isinstance(classes, list) else classes
 
 
 Name = Annotated[str, AfterValidator(tidy_name)]
@@ -72,12 +70,13 @@ class Description(BaseModel):
 
     def filled(self, **proposed: object) -> Self:
         """A copy that takes `proposed` wherever this one says nothing."""
-        return self.model_copy(
-            update={key: value for key, value in proposed.items() if not getattr(self, key)}
-        )
+        return self.changed(**{key: value for key, value in proposed.items() if not getattr(self, key)})
 
     def changed(self, **values: object) -> Self:
         return self.model_copy(update=values)
+
+    def excluding(self, paths: Iterable[str]) -> Self:
+        return self.changed(exclude=[*self.exclude, *paths])
 
     def new_names(self) -> dict[str, str]:
         """What `rename`, `merge` and `ignore` turn each name into."""
@@ -94,9 +93,8 @@ class Description(BaseModel):
 
     def paths(self) -> dict[str, list[str]]:
         """Every path and pattern, under its key."""
-        paths = {
-            key: getattr(self, key) for key in ("photos", "labels", "tags", "unlabelled", "only", "exclude")
-        }
+        keys = ("photos", "labels", "tags", "unlabelled", "only", "exclude")
+        paths = {key: getattr(self, key) for key in keys}
         paths["splits"] = [path for entries in self.splits.values() for path in entries]
         paths["checked"] = self.checked
         paths["classes"] = [self.classes] if isinstance(self.classes, str) else []
@@ -146,10 +144,9 @@ def parse_description(values: dict[str, object], origin: Path) -> Description:
             f"{origin} has the unknown key {unknown[0]!r}.{hint} The keys: "
             f"{', '.join(Description.model_fields)}."
         )
+    given = {key: value for key, value in values.items() if value is not None}
     try:
-        description = Description.model_validate(
-            {k: value for k, value in values.items() if value is not None}
-        )
+        description = Description.model_validate(given)
     except ValidationError as error:
         fault = error.errors()[0]
         hint = ' Put quotes around a colour such as "#ff0000".' if fault["input"] is None else ""

@@ -67,16 +67,14 @@ def read_ledger(path: Path) -> list[Draft]:
     if heading.strip() != json.dumps(HEADING):
         raise InputError(f"{path} is not a list of drafts that this version of sgr-keras can read.")
     drafts = []
-    # A last line with no end was cut off by a kill, before its label was written.
-    for number, text in enumerate(lines[:-1], 2):
+    for number, text in enumerate(lines, 2):
         try:
-            drafts += [Draft.model_validate(json.loads(text))] if text.strip() else []
+            drafts.append(Draft.model_validate(json.loads(text)))
         except (ValueError, RecursionError):
-            raise InputError(
-                f"{path}: line {number} is damaged, so a draft could pass for a label."
-            ) from None
-    with suppress(ValueError, RecursionError):
-        drafts += [Draft.model_validate(json.loads(text)) for text in lines[-1:]]
+            # A last line with no end was cut off by a kill, before its label was written.
+            if text.strip() and number <= len(lines):
+                message = f"{path}: line {number} is damaged, so a draft could pass for a label."
+                raise InputError(message) from None
     return drafts
 
 
@@ -125,10 +123,10 @@ def drafted_photos(listing: Listing, description: Description, folders: Iterable
     added = {file.stem for file in listing.ending(".png", ".json")} - drafted if placed else set()
     for folder in dict.fromkeys(folders):
         yield from below.get(folder, [folder])
-        for parent in {photo.parent for photo in below.get(folder, ())} if added else ():
-            yield from (
-                parent / file.name for file in (listing.root / parent).iterdir() if file.stem in added
-            )
+        if added:
+            for parent in {photo.parent for photo in below.get(folder, ())}:
+                files = (listing.root / parent).iterdir()
+                yield from (parent / file.name for file in files if file.stem in added)
 
 
 def with_drafts_marked(

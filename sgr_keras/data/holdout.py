@@ -90,9 +90,8 @@ def hold_out(dataset: Dataset, readings: Mapping[Sample, Reading], seed: int) ->
             frame = relatives.frame_of(sample)
             return frame or relatives.Frame("", 0), ranks[sample]
 
-        return sorted(
-            relatives.joined(samples, links), key=lambda group: max(map(place, group)), reverse=True
-        )
+        linked = relatives.joined(samples, links)
+        return sorted(linked, key=lambda group: max(map(place, group)), reverse=True)
 
     for links in (alike, stated):
         if lacking := choice.lacking():

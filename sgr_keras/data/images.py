@@ -58,8 +58,8 @@ def opened(source: Readable) -> Iterator[ImageFile.ImageFile]:
     except UnidentifiedImageError:
         raise InputError(f"{source} is not a picture that can be read. Save it as JPEG or PNG.") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
-        if getattr(error, "strerror", None):
-            raise InputError(f"Cannot read {source}: {getattr(error, 'strerror', '')}.") from None
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"Cannot read {source}: {error.strerror}.") from None
         raise InputError(f"{source} is cut off or damaged: {error}.") from None
 
 

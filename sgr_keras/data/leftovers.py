@@ -14,17 +14,7 @@ from sgr_keras.data.selecting import cover
 from sgr_keras.data.split_rules import Members, names_photos
 from sgr_keras.lists import listed
 
-_ANNOTATION_SUFFIXES = (
-    *LIST_SUFFIXES,
-    ".json",
-    ".jsonl",
-    ".xml",
-    ".mat",
-    ".npy",
-    ".npz",
-    ".xlsx",
-    ".tfrecord",
-)
+_LABEL_SUFFIXES = (*LIST_SUFFIXES, ".json", ".jsonl", ".xml", ".mat", ".npy", ".npz", ".xlsx", ".tfrecord")
 _PROSE = re.compile(r"readme|licen[cs]e|copying|citation|changelog|requirements", re.IGNORECASE)
 _MOST_TO_OPEN = 50
 
@@ -51,7 +41,7 @@ def account_for(
     used = {*used, *(listing.class_lists if description.classes else ()), *map(File, named)}
     if pictures := [file for file in listing.pictures if file not in used]:
         _report_pictures(listing, description, pictures, findings)
-    others = [f for f in listing.ending(*_ANNOTATION_SUFFIXES) if f not in used and not _PROSE.match(f.name)]
+    others = [f for f in listing.ending(*_LABEL_SUFFIXES) if f not in used and not _PROSE.match(f.name)]
     lists = sorted((f for f in others if f.suffix.lower() in LIST_SUFFIXES), key=lambda f: len(f.parts))
     for file in lists[:_MOST_TO_OPEN]:
         if _divides_a_split(listing, file, splits, members):
@@ -59,8 +49,7 @@ def account_for(
             held = {**description.splits, "test": [*description.splits.get("test", ()), str(file)]}
             findings.problems.append(
                 f"{file} lists some of the photos, and is no split's list. In dataset.yaml, "
-                f"{line(splits=held)} "
-                f"holds them out, {line(only=str(file))} takes only them, "
+                f"{line(splits=held)} holds them out, {line(only=str(file))} takes only them, "
                 f"and {line(exclude=str(file))} skips it."
             )
     if others:
@@ -71,14 +60,13 @@ def _report_pictures(listing: Listing, description: Description, pictures: Files
     namesakes = defaultdict(list)
     for picture in pictures:
         namesakes[bare(picture.stem)].append(picture)
-    for files in [files[:4] for files in namesakes.values() if files[1:]][:_MOST_TO_OPEN]:
+    for files in [files[:4] for files in namesakes.values() if len(files) > 1][:_MOST_TO_OPEN]:
         by_look = {looks_like_a_mask(listing.root / file): file for file in files}
         if len(by_look) == 2:
             photo, mask = by_look[False], by_look[True]
             findings.problems.append(
                 f"{photo} and {mask} look like a photo and its mask, and are not read. In dataset.yaml, "
-                "add their "
-                f"folders to {line(photos=description.photos[:5])} and "
+                f"add their folders to {line(photos=description.photos[:5])} and "
                 f"{line(labels=description.labels[:5])}, "
                 f"or leave them out with {line(exclude=cover(pictures, listing.pictures)[:5])}."
             )

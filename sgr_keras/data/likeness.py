@@ -73,12 +73,8 @@ def same_picture(one: np.ndarray, other: np.ndarray) -> bool:
     # At half the size, little is left of what resampling and compression did.
     rows, columns = (max(1, min(_DETAIL_SIDE, side // 2) // _TILE) for side in (height, width))
     size = (int(columns) * _TILE, int(rows) * _TILE)
-    first, second = (
-        np.asarray(_picture(values).convert("L").resize(size, Image.Resampling.BILINEAR), np.float32).reshape(
-            rows, _TILE, columns, _TILE
-        )
-        for values in (one, other)
-    )
+    greys = (_picture(values).convert("L").resize(size, Image.Resampling.BILINEAR) for values in (one, other))
+    first, second = (np.asarray(grey, np.float32).reshape(rows, _TILE, columns, _TILE) for grey in greys)
     difference = np.sqrt(np.square(first - second).mean((1, 3)))
     detail = np.minimum(first.std((1, 3)), second.std((1, 3)))
     return bool((difference <= _CODEC_NOISE + _DETAIL_SHARE * detail).all())

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import takewhile
+from operator import attrgetter
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sgr_keras.data.images import PICTURE_SUFFIXES
 from sgr_keras.errors import InputError
@@ -17,6 +18,7 @@ MAX_FILES = 5_000_000
 MAX_DEPTH = 32
 File = PurePosixPath  # as a description names it
 Files = Sequence[File]
+_Item = TypeVar("_Item")
 _MAX_VISITS = 8  # Folders that link to each other have no end of paths.
 _JUNK = {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "$recycle.bin", "__pycache__"}
 _SPLIT = "(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev|eval)|(?P<test>test(?:ing)?)"
@@ -69,6 +71,11 @@ def split_in_name(file: File) -> str | None:
     return "trainval" if re.search(r"\btrain ?val\b", " ".join(named)) else place(named).split
 
 
+def spread(items: Sequence[_Item], count: int) -> Sequence[_Item]:
+    """About `count` evenly spaced items, to judge them all by."""
+    return items[:: max(1, len(items) // count)]
+
+
 def is_junk(name: str) -> bool:
     return name.startswith((".", "~$")) or name.casefold() in _JUNK
 
@@ -105,15 +112,17 @@ class Listing:
         outside = dict(self._outside)
         for path in sorted(set(paths), key=lambda path: -len(path.parts)):
             where = self.root / path
-            found = [path / file for file in walk(where)] if where.is_dir() else [path] * where.exists()
-            folders = path.parts if where.is_dir() else path.parts[:-1]
+            if where.is_dir():
+                found, folders = [path / file for file in walk(where)], path.parts
+            else:
+                found, folders = [path] if where.exists() else [], path.parts[:-1]
             telling = list(takewhile(lambda name: not place((name,)).rest, reversed(folders)))
             outside |= {file: File(*file.parts[len(folders) - len(telling) :]) for file in found}
         return Listing(self.root, [*self.files, *sorted(outside)], list(self.excluded), outside)
 
     def short(self, file: File) -> File:
         """The path without the folders that only lead to it, so that `/home/dev/` names no split."""
-        return self._outside.get(file, file) if self._outside else file
+        return self._outside.get(file, file) if self._outside else file  # Hashing a path is slow.
 
     def place(self, file: File) -> Place:
         return place(self.short(file).parts[:-1])
@@ -175,9 +184,7 @@ def _walk(folder: Path, relative: File, above: tuple[Path, ...], visits: Counter
         raise InputError(f"{folder} is nested more than {MAX_DEPTH} folders deep, which is the limit.")
     try:
         with os.scandir(folder) as scan:
-            entries = sorted(
-                (entry for entry in scan if not is_junk(entry.name)), key=lambda entry: entry.name
-            )
+            entries = sorted((entry for entry in scan if not is_junk(entry.name)), key=attrgetter("name"))
     except OSError as error:
         raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
     visits[real] += 1

@@ -42,9 +42,8 @@ def read_stored(source: Readable, as_colours: bool = False, channel: Channel | N
             raise InputError(f"{source} has several pages. Save each page of a photo and its mask as a file.")
         ImageOps.exif_transpose(picture, in_place=True)
         if channel in _CHANNELS and picture.mode not in ("1", "L", "I", "I;16", "F"):
-            return Stored(
-                np.asarray(picture.convert("RGBA").getchannel(_CHANNELS.index(channel))), lossy=lossy
-            )
+            band = picture.convert("RGBA").getchannel(_CHANNELS.index(channel))
+            return Stored(np.asarray(band), lossy=lossy)
         if picture.mode in ("LA", "PA") and not as_colours:
             picture = picture.getchannel(0)
         if len(picture.getbands()) == 1 and not as_colours:
@@ -53,7 +52,7 @@ def read_stored(source: Readable, as_colours: bool = False, channel: Channel | N
     red, green, blue = rgba[..., 0], rgba[..., 1], rgba[..., 2]
     if not as_colours and np.array_equal(red, green) and np.array_equal(red, blue):
         return Stored(red, lossy=lossy)
-    return Stored(rgba.view(">u4")[..., 0] >> 8, True, lossy)
+    return Stored(rgba.view(">u4")[..., 0] >> 8, coloured=True, lossy=lossy)
 
 
 def _is_stack(picture: Image.Image) -> bool:
@@ -171,22 +170,17 @@ class ClassTable:
         return np.asarray(labels, np.int32)
 
     def _complaint(self, stored: Stored, unknown: np.ndarray, source: object) -> str:
-        values, counts = np.unique(
-            stored.values[unknown] if unknown.any() else stored.values, return_counts=True
-        )
+        faulty = stored.values[unknown] if unknown.any() else stored.values
+        values, counts = np.unique(faulty, return_counts=True)
         kind, show = ("colour", colour_text) if stored.coloured else ("value", str)
         order = np.argsort(-counts, kind="stable")
-        held = listed(
-            (f"{kind} {show(int(values[i]))} in {counts[i]:,} pixels" for i in order), 3, quoted=False
-        )
+        facts = (f"{kind} {show(int(values[i]))} in {counts[i]:,} pixels" for i in order)
+        held = listed(facts, 3, quoted=False)
         if stored.lossy:
             return f"{source} is a JPEG, which alters a mask's values: it holds {held}. Export masks as PNG."
         if stored.coloured and not self.colours:
-            used = [
-                name
-                for name, shift in zip(_CHANNELS, (16, 8, 0), strict=False)
-                if (values >> shift & 255).any()
-            ]
+            shifts = {"red": 16, "green": 8, "blue": 0}
+            used = [name for name, shift in shifts.items() if (values >> shift & 255).any()]
             return (
                 f"{source} holds {held}, with no colour table. Add colors.txt: `red green blue name` a line. "
                 f"If one channel holds the ids, say so in dataset.yaml: `channel: {used[0]}`."

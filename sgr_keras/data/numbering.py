@@ -19,7 +19,7 @@ from sgr_keras.data.contents import Findings
 from sgr_keras.data.dataset import check_class_count
 from sgr_keras.data.description import Channel, Description, line
 from sgr_keras.data.images import Readable, opened
-from sgr_keras.data.listing import Listing
+from sgr_keras.data.listing import Listing, spread
 from sgr_keras.data.mask_files import stored_names
 from sgr_keras.data.masks import ClassTable, read_stored
 from sgr_keras.errors import InputError
@@ -87,9 +87,7 @@ def with_classes(
     if not isinstance(draft.classes, dict):
         if lists := class_lists(listing, draft, findings):
             coloured = {name: entries for name, entries in lists.items() if entries[0].colour is not None}
-            colours = not draft.channel and any(
-                _show_colours(masks, entries) for entries in coloured.values()
-            )
+            colours = not draft.channel and any(_show_colours(masks, table) for table in coloured.values())
             plain = {name: entries for name, entries in lists.items() if name not in coloured}
             origin, entries = the_one_list(coloured if colours else plain or lists)
             if not colours and not stated:
@@ -97,10 +95,8 @@ def with_classes(
             if not colours and [entry.value for entry in entries] == [0, 1]:
                 entries = _two_classes(entries, _values(masks, draft.channel), findings)
         else:
-            colours, entries = (
-                False,
-                _named_in(masks) or _from_values(_values(masks, draft.channel), findings),
-            )
+            colours = False
+            entries = _named_in(masks) or _from_values(_values(masks, draft.channel), findings)
         draft = draft.changed(classes=as_classes(entries, colours))
     if not draft.channel and not class_table(draft).colours:
         _check_palettes(draft, masks, findings)
@@ -108,19 +104,14 @@ def with_classes(
     return draft
 
 
-def _sampled(masks: Sequence[Readable]) -> Sequence[Readable]:
-    return masks[:: max(1, len(masks) // _SAMPLED_MASKS)]
-
-
 def _show_colours(masks: Sequence[Readable], entries: list[Entry]) -> bool:
     """A colour table may come with index masks, only to say how to draw them."""
     colours = [entry.colour for entry in entries if entry.colour]
-    for mask in _sampled(masks):
+    for mask in spread(masks, _SAMPLED_MASKS):
         with suppress(InputError):
-            if (
-                read_stored(mask).coloured
-                or np.isin(read_stored(mask, as_colours=True).values, colours).any()
-            ):
+            if read_stored(mask).coloured:
+                return True
+            if np.isin(read_stored(mask, as_colours=True).values, colours).any():
                 return True
     return False
 
@@ -141,12 +132,8 @@ def _without_title(
 ) -> list[Entry]:
     """Read as a class, a title moves every name by one. The sign is that no mask holds the last id."""
     first, *rest = (entry.name for entry in entries)
-    if (
-        len(rest) < 2
-        or is_background(first)
-        or is_void(first)
-        or [e.value for e in entries] != [*range(len(entries))]
-    ):
+    counts_from_zero = [entry.value for entry in entries] == list(range(len(entries)))
+    if len(rest) < 2 or is_background(first) or is_void(first) or not counts_from_zero:
         return entries
     unlike = (
         is_background(rest[0])
@@ -160,8 +147,7 @@ def _without_title(
         return [entry._replace(value=entry.value - 1) for entry in entries[1:]]
     findings.problems.append(
         f"{origin} starts with {first!r}, which may be a title, since no mask holds the last id. If so, "
-        "delete "
-        f"that line. If it is a class, say so in dataset.yaml: {line(classes=origin)}."
+        f"delete that line. If it is a class, say so in dataset.yaml: {line(classes=origin)}."
     )
     return entries
 
@@ -186,7 +172,7 @@ def _two_classes(entries: list[Entry], values: Iterator[set[int]], findings: Fin
 
 def _named_in(masks: Sequence[Readable]) -> list[Entry]:
     """The masks of `sgr predict` carry their class list."""
-    lists = {stored_names(mask) for mask in _sampled(masks)} - {()}
+    lists = {stored_names(mask) for mask in spread(masks, _SAMPLED_MASKS)} - {()}
     if len(lists) > 1:
         raise InputError(
             "The masks were predicted with different classes. Keep each model's in its own folder."
@@ -235,11 +221,13 @@ def _palette(mask: Readable) -> bytes:
 
 def _check_palettes(draft: Description, masks: Sequence[Readable], findings: Findings) -> None:
     """Editors and optimisers number a palette anew for each file, and then only the colours mean anything."""
-    if not any(map(_palette, _sampled(masks))):
+    if not any(map(_palette, spread(masks, _SAMPLED_MASKS))):
         return
     users = {palette: mask for mask in masks if (palette := _palette(mask))}
+    if len(users) < 2:
+        return
     first_seen: dict[int, tuple[int, Readable]] = {}
-    for mask in list(users.values())[:_MOST_PALETTES] if len(users) > 1 else ():
+    for mask in list(users.values())[:_MOST_PALETTES]:
         with suppress(InputError):
             indices, where = np.unique(read_stored(mask).values, return_index=True)
             colours = read_stored(mask, as_colours=True).values.ravel()[where].tolist()
@@ -248,10 +236,9 @@ def _check_palettes(draft: Description, masks: Sequence[Readable], findings: Fin
                 if other_index != index and other is not mask and colours.count(colour) == 1:
                     findings.problems.append(
                         f"The palettes differ: #{colour:06x} is {other_index} in {other} and {index} in "
-                        f"{mask}. In "
-                        f'dataset.yaml, name the colours, as in `classes: {{"#{colour:06x}": NAME, ...}}`, '
-                        "or keep "
-                        f"to the numbers with {line(channel='index')}."
+                        f"{mask}. In dataset.yaml, name the colours, as in "
+                        f'`classes: {{"#{colour:06x}": NAME, ...}}`, '
+                        f"or keep to the numbers with {line(channel='index')}."
                     )
                     return
 
@@ -264,7 +251,7 @@ def _check_void(draft: Description, masks: Sequence[Readable], findings: Finding
         return
     pixels: Counter[str] = Counter()
     total = 0
-    for mask in _sampled(masks):
+    for mask in spread(masks, _SAMPLED_MASKS):
         with suppress(InputError):
             values = read_stored(mask, entries[0].colour is not None, draft.channel).values
             total += values.size

@@ -60,9 +60,9 @@ def open_dataset(path_or_name: PathLike, format: str | None = None) -> Dataset:
 
 
 def _without_excluded(listing: Listing, description: Description) -> Listing:
-    return (
-        listing.without(Selection(description.exclude).of(listing.files)) if description.exclude else listing
-    )
+    if not description.exclude:
+        return listing
+    return listing.without(Selection(description.exclude).of(listing.files))
 
 
 def _locate(path: Path, findings: Findings) -> tuple[Listing, Description]:
@@ -147,25 +147,15 @@ def _wrapper(listing: Listing, stated: Description) -> str | None:
     (top,) = tops
     paths = [path for named in stated.paths().values() for path in named]
     for path in paths:
+        if _is_outside(path) or path.startswith("*/"):
+            return None
         with suppress(OSError):
-            if (
-                _is_outside(path)
-                or path.startswith("*/")
-                or (path != "." and (listing.root / path.split("/")[0]).exists())
-            ):
+            if path != "." and (listing.root / path.split("/")[0]).exists():
                 return None
-    lists = [
-        file
-        for file in listing.ending(".txt", ".csv", ".tsv")
-        if file.stem.lower() == "tags" or place((file.stem,)).split
-    ]
-    needed = (
-        *listing.pictures,
-        *listing.class_lists,
-        *listing.ending(".json", ".xml"),
-        *lists,
-        *yolo.configurations(listing),
-    )
+    texts = listing.ending(".txt", ".csv", ".tsv")
+    lists = [file for file in texts if file.stem.lower() == "tags" or place((file.stem,)).split]
+    labels = [*listing.class_lists, *listing.ending(".json", ".xml"), *yolo.configurations(listing)]
+    needed = (*listing.pictures, *lists, *labels)
     return top if place((top,)).rest and all(len(file.parts) > 1 for file in needed) else None
 
 

@@ -19,14 +19,15 @@ def own_output(listing: Listing, labels: Selection) -> list[File]:
         if file.name in _MARKERS and len(file.parts) > 1 and _MARKERS[file.name] in listing.start(file)
     ]
     found = Selection(folders).of(listing.files) if folders else []
-    drafts = Selection(str(f.parent) for f in listing.ending(".jsonl") if f.name == LEDGER and f.parts[1:])
+    drafts = Selection(
+        str(f.parent) for f in listing.ending(".jsonl") if f.name == LEDGER and len(f.parts) > 1
+    )
     found += [file for file in drafts.of(listing.files) if file not in labels]
     found += [file for file in listing.ending(".csv") if file.name == "predictions.csv"]
     # Predictions may lie among the user's own photos, so each picture answers for itself.
     for file in listing.ending(".png", ".jpg", ".jpeg"):
         start = listing.start(file, _STAMP_WITHIN)
-        if SHEET_STAMP.encode() in start or (
-            _PREDICTION_STAMP in start and not (file.suffix == ".png" and file in labels)
-        ):
+        is_prediction = _PREDICTION_STAMP in start and not (file.suffix == ".png" and file in labels)
+        if is_prediction or SHEET_STAMP.encode() in start:
             found.append(file)
     return list(dict.fromkeys(found))

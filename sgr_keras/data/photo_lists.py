@@ -66,6 +66,10 @@ def _column(header: list[str], name: str) -> int | None:
     return next((keys.index(key) for key in _TITLES[name].split() if key in keys), None)
 
 
+def _cell(cells: list[str], at: int) -> str:
+    return cells[at] if at < len(cells) else ""
+
+
 def _sheet(path: Path, *needed: str) -> tuple[str, Sheet | None]:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
@@ -82,14 +86,13 @@ def read_photo_table(path: Path, *columns: str) -> PhotoTable:
         lines = [
             line.strip() for line in text.splitlines() if line.strip(",; \t") and not line.startswith("#")
         ]
-        if sheet and not sheet.above and all(_column([title], "photo") == 0 for title in sheet.header[:1]):
-            lines = lines[1:] if not any(map(str.isdigit, lines[0])) else lines
+        starts_with_title = sheet and not sheet.above and _column(sheet.header[:1], "photo") == 0
+        if starts_with_title and not any(map(str.isdigit, lines[0])):
+            lines = lines[1:]
         return PhotoTable([{"photo": line} for line in lines], [])
     found = {name: at for name in ("photo", *columns) if (at := _column(sheet.header, name)) is not None}
-    rows = [{name: "".join(cells[at : at + 1]) for name, at in found.items()} for _, cells in sheet.rows]
-    return PhotoTable(
-        rows, [title for at, title in enumerate(sheet.header) if title and at not in found.values()]
-    )
+    rows = [{name: _cell(cells, at) for name, at in found.items()} for _, cells in sheet.rows]
+    return PhotoTable(rows, sheet.other_titles(found.values()))
 
 
 def tags_by_photo(listing: Listing, file: File, findings: Findings) -> dict[File, tuple[str, ...]]:
@@ -98,7 +101,7 @@ def tags_by_photo(listing: Listing, file: File, findings: Findings) -> dict[File
     if sheet is None:
         raise InputError(f"{file} needs the header `photo,tags`, above rows such as `a.jpg,cat;sofa`.")
     photo_at, tags_at = (_column(sheet.header, name) or 0 for name in ("photo", "tags"))
-    if unread := [title for at, title in enumerate(sheet.header) if title and at not in (photo_at, tags_at)]:
+    if unread := sheet.other_titles([photo_at, tags_at]):
         findings.warnings.append(f"{file} has columns that are not read: {listed(unread)}.")
     index = None
     tags: dict[File, dict[str, None]] = {}
@@ -109,7 +112,7 @@ def tags_by_photo(listing: Listing, file: File, findings: Findings) -> dict[File
             raise InputError(
                 f"{file}: line {number} has more cells than the header. Put quotes around its tags."
             )
-        name = "".join(cells[photo_at : photo_at + 1])
+        name = _cell(cells, photo_at)
         photo = File(posixpath.normpath(file.parent / name.replace("\\", "/")))
         if photo.suffix.lower() not in PICTURE_SUFFIXES or not os.path.isfile(listing.root / photo):  # noqa: PTH113
             if index is None:
@@ -122,9 +125,8 @@ def tags_by_photo(listing: Listing, file: File, findings: Findings) -> dict[File
             photo = found[0]
         text = ";".join(cells[tags_at : None if spills else tags_at + 1])
         tags.setdefault(photo, {}).update(dict.fromkeys(map(tidy_name, filter(str.strip, text.split(";")))))
-    if all(len(names) < 2 for names in tags.values()) and (
-        joined := [name for names in tags.values() for name in names if "," in name or "|" in name]
-    ):
+    joined = [name for names in tags.values() for name in names if "," in name or "|" in name]
+    if joined and all(len(names) < 2 for names in tags.values()):
         findings.problems.append(f"{file} has the tag {joined[0]!r}. Put `;` between tags, as in `cat;sofa`.")
     if empty := [photo for photo, names in tags.items() if not names]:
         findings.warnings.append(

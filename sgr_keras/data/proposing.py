@@ -48,7 +48,8 @@ def _choose(listing: Listing, stated: Description, findings: Findings) -> tuple[
         if name == UNANNOTATED[0]:
             refuse_unread_exports(listing)
         if found := evidence(name):
-            for other in GENERAL[GENERAL.index(name) + 1 :] if name in GENERAL else ():
+            later_formats = GENERAL[GENERAL.index(name) + 1 :] if name in GENERAL else []
+            for other in later_formats:
                 if rival := evidence(other):
                     findings.problems.append(
                         f"There are labels of two formats: {shown(found, listing.files)}, and "
@@ -56,7 +57,7 @@ def _choose(listing: Listing, stated: Description, findings: Findings) -> tuple[
                         f"{line(format=name)} or {line(format=other)}."
                     )
             return name, found
-    tops = sorted({file.parts[0] + "/" * (len(file.parts) > 1) for file in listing.files})
+    tops = sorted({f"{file.parts[0]}/" if len(file.parts) > 1 else file.name for file in listing.files})
     raise InputError(
         f"Found no labelled photos in {listing.root}, "
         f"which holds {listed(tops, 5, quoted=False) or 'nothing'}.\n"

@@ -45,14 +45,12 @@ class Selection:
         folder = path.rpartition("/")[0]
         if folder not in self._folders:
             self._folders[folder] = next(filter(self._names, _with_folders(folder)), None) if folder else None
-        if found := self._folders[folder] or (self._names(path) and path):
-            return found
+        if self._folders[folder] or self._names(path):
+            return self._folders[folder] or path
         return "." if "." in self._plain and not path.startswith(("../", "/")) else None
 
     def _names(self, path: str) -> bool:
-        return path in self._plain or (
-            bool(self._wild) and any(form.fullmatch(path) for _, form in self._wild)
-        )
+        return path in self._plain or any(form.fullmatch(path) for _, form in self._wild)
 
     def __contains__(self, file: PurePosixPath) -> bool:
         return self.matched(file) is not None
@@ -97,8 +95,10 @@ def cover(chosen: Collection[PurePosixPath], among: Iterable[PurePosixPath]) -> 
 
     paths = {file: topmost(file) for file in chosen}
     distinct = list(dict.fromkeys(paths.values()))
-    if "." in distinct or len(distinct) <= _FEW:
-        return ["."] if "." in distinct else distinct
+    if "." in distinct:
+        return ["."]
+    if len(distinct) <= _FEW:
+        return distinct
     taken = {pattern for path in mixed for pattern in name_patterns(PurePosixPath(path))}
     wider = {
         path: next((pattern for pattern in name_patterns(PurePosixPath(path)) if pattern not in taken), path)

@@ -53,16 +53,15 @@ def without_trainval(listing: Listing, draft: Description, files: Files, finding
     if not both or draft.splits or "train" not in map(split_in_name, files):
         return draft
     findings.warnings.append(f"Left out, as train and val are given too: {listed(both, 3, quoted=False)}.")
-    return draft.changed(exclude=[*draft.exclude, *cover(both, listing.files)])
+    return draft.excluding(cover(both, listing.files))
 
 
 def names_photos(listing: Listing, file: File, index: PhotoIndex) -> bool:
     try:
         rows = read_photo_table(listing.root / file).rows[:_LINES_TO_TRY]
     except InputError as error:
-        if place((file.stem,)).split or re.match(
-            rb"(?i).*\bsplit\b", listing.start(file).replace(b"\0", b"")
-        ):
+        start = listing.start(file).replace(b"\0", b"")  # UTF-16 has a zero beside each letter.
+        if place((file.stem,)).split or re.match(rb"(?i).*\bsplit\b", start):
             raise InputError(
                 f"{error} If it gives no splits, put {line(exclude=str(file))} in dataset.yaml."
             ) from None
@@ -77,9 +76,7 @@ def list_splits(listing: Listing, photos: Files, folder: str | None = None) -> S
     texts = [file for file in texts if folder in (None, file.parent.name) and file.stem.lower() != "tags"]
     texts = sorted(texts, key=lambda file: len(file.parts))
     named = [file for file in texts if split_in_name(file)][:_MOST_TABLES]
-    tables = [file for file in texts if file.suffix != ".txt" and file not in listing.class_lists][
-        :_MOST_TABLES
-    ]
+    tables = [file for file in texts if file.suffix != ".txt" and file not in listing.class_lists]
     index = PhotoIndex(photos if named or tables else [])
     named = [
         f for f in named if (f.suffix == ".txt" and place((f.stem,)).split) or names_photos(listing, f, index)
@@ -90,13 +87,16 @@ def list_splits(listing: Listing, photos: Files, folder: str | None = None) -> S
             found[split_in_name(file) or "train"].append(str(file))
     if both := found.pop("trainval", None):
         found.setdefault("train", both)
-    for file in tables if not found else ():
+    if found:
+        return dict(found)
+    for file in tables[:_MOST_TABLES]:
         if names_photos(listing, file, index):
             rows = read_photo_table(listing.root / file, "split").rows
             values = {row.get("split", "") for row in rows}
             # Reading the table reports the values that name no split.
-            for split in {place((value,)).split or "train" for value in values} if len(values) > 1 else ():
-                found[split].append(str(file))
+            if len(values) > 1:
+                for split in {place((value,)).split or "train" for value in values}:
+                    found[split].append(str(file))
     return dict(found)
 
 
@@ -107,9 +107,8 @@ def with_splits(
     if draft.splits:
         return draft
     joined = {split: [path for found in proposals for path in found.get(split, ())] for split in SPLITS}
-    splits = {split: list(dict.fromkeys(paths)) for split, paths in joined.items() if paths} or {
-        "train": ["."]
-    }
+    splits = {split: list(dict.fromkeys(paths)) for split, paths in joined.items() if paths}
+    splits = splits or {"train": ["."]}
     doubtful = [name for name in dict.fromkeys(folders) if _HELD_OUT.search(" ".join(words(name)))]
     if doubtful and not any(map(is_list, splits.get("train", ()))):
         held = splits | {"test": [*splits.get("test", ()), *(f"**/{name}" for name in doubtful[:5])]}

@@ -47,12 +47,12 @@ def _scene(setting: int, random: np.random.Generator) -> tuple[np.ndarray, np.nd
     for top in (1, HEIGHT // 2):
         for left in (74, 101):
             side, down, right = random.integers((15, 0, 0), (23, 8, 4)).tolist()
-            box, is_square = (
-                (left + right, top + down, left + right + side, top + down + side),
-                random.random() < 0.5,
-            )
-            (draw.rectangle if is_square else draw.ellipse)(box, fill=landmark + 1 + is_square)
-    ids = np.asarray(mask)[:, :: random.choice([1, -1])]
+            box = (left + right, top + down, left + right + side, top + down + side)
+            if random.random() < 0.5:
+                draw.rectangle(box, fill=landmark + 2)
+            else:
+                draw.ellipse(box, fill=landmark + 1)
+    ids = np.asarray(mask)[:, :: random.choice([1, -1])]  # Half of the scenes are mirrored.
     colours = np.tile(random.uniform(70, 150, 3), (len(CLASS_NAMES), 1))
     colours[landmark : landmark + 3] = _LANDMARK_COLOURS[setting], (240, 180, 50), (60, 50, 160)
     photo = colours[ids] + random.normal(0, 12, (HEIGHT, WIDTH, 3))

@@ -23,9 +23,8 @@ class Panel(NamedTuple):
 
 def demo_figure(panels: Sequence[Panel]) -> Figure:
     figure = Figure(figsize=(10.4, 3.8 * len(panels)), layout="constrained")
-    for part, panel in zip(
-        figure.subfigures(len(panels), squeeze=False, hspace=0.05).flat, panels, strict=True
-    ):
+    parts = figure.subfigures(len(panels), squeeze=False, hspace=0.05).flat
+    for part, panel in zip(parts, panels, strict=True):
         _draw(part, panel)
     return figure
 

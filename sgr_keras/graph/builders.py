@@ -97,9 +97,8 @@ def merge(*graphs: KnowledgeGraph) -> KnowledgeGraph:
         for i, j in zip(*np.nonzero(graph.adjacency), strict=True):
             draft.strengthen(nodes[i], nodes[j], graph.adjacency[i, j])
         for child, above in graph.parents.items():
-            draft.parents.setdefault(nodes[graph.index(child)], []).extend(
-                nodes[i] for i in graph.indices(above)
-            )
+            parents = [nodes[i] for i in graph.indices(above)]
+            draft.parents.setdefault(nodes[graph.index(child)], []).extend(parents)
         if graph.embeddings is not None:
             vectors = dict(zip(nodes, graph.embeddings, strict=True)) | vectors
         classes += [nodes[i] for i in graph.indices(graph.classes)]

@@ -70,13 +70,11 @@ def with_labels_and_vectors(
 
 def extended(graph: KnowledgeGraph, new_names: list[str]) -> KnowledgeGraph:
     """The graph with more classes, each where a built-in graph has it, or else beside its relatives."""
-    builtin = _closest_builtin(
-        [*(name for name in graph.classes if not name.endswith(" (other)")), *new_names]
-    )
+    named = [name for name in graph.classes if not name.endswith(" (other)")]
+    builtin = _closest_builtin([*named, *new_names])
     hierarchy = builtin_hierarchy(builtin) if builtin else None
     parent_of = {
-        name: (hierarchy and _nearest_ancestor(name, hierarchy, graph)) or suggest_place(name, graph)
-        for name in new_names
+        name: _nearest_ancestor(name, hierarchy, graph) or suggest_place(name, graph) for name in new_names
     }
     larger = with_nodes(graph, parent_of).replace(classes=[*graph.classes, *new_names])
     if larger.embeddings is None or not _has_builtin_vectors(graph):
@@ -88,9 +86,9 @@ def extended(graph: KnowledgeGraph, new_names: list[str]) -> KnowledgeGraph:
     return larger.replace(embeddings=vectors)
 
 
-def _nearest_ancestor(name: str, hierarchy: KnowledgeGraph, graph: KnowledgeGraph) -> str | None:
+def _nearest_ancestor(name: str, hierarchy: KnowledgeGraph | None, graph: KnowledgeGraph) -> str | None:
     """Of the name's ancestors in `hierarchy`, the lowest that `graph` has."""
-    if name not in hierarchy:
+    if hierarchy is None or name not in hierarchy:
         return None
     ancestry, names = hierarchy.ancestry(), hierarchy.names
     above = [node for node in np.flatnonzero(ancestry[hierarchy.index(name)]) if names[node] in graph]

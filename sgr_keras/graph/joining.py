@@ -171,10 +171,8 @@ def _cut(whole: KnowledgeGraph, names: list[str], class_lists: Sequence[Sequence
 
 def _class_counts(graph: KnowledgeGraph, names: list[str]) -> np.ndarray:
     """How many of the graph's classes each name is, or is above."""
-    counts: np.ndarray = graph.ancestry()[np.ix_(graph.indices(graph.classes), graph.indices(names))].sum(
-        axis=0
-    )
-    return counts
+    ancestry = graph.ancestry()[np.ix_(graph.indices(graph.classes), graph.indices(names))]
+    return np.count_nonzero(ancestry, axis=0)
 
 
 def _unnamed_below(whole: KnowledgeGraph, graph: KnowledgeGraph, coarse: list[str]) -> list[str]:

@@ -102,9 +102,8 @@ def _rows(stored: Mapping[str, Any], field: str, shape: str, *kinds: Any) -> lis
     if not isinstance(rows, list | tuple):
         raise InputError(f'"{field}" must be a list of {shape}.')
     for row in rows:
-        if not (
-            isinstance(row, list | tuple) and len(row) == len(kinds) and all(map(isinstance, row, kinds))
-        ):
+        has_length = isinstance(row, list | tuple) and len(row) == len(kinds)
+        if not (has_length and all(map(isinstance, row, kinds))):
             raise InputError(f'Each entry of "{field}" must be {shape}; got {row!r:.80}.')
     return list(rows)
 

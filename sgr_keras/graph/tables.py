@@ -76,7 +76,7 @@ def read_table(path: PathLike, layouts: Mapping[str, Layout]) -> Table:
         )
         if sheet.above:
             log.warning("%s: skipped the text above the header, down to line %d.", path, sheet.above[-1][0])
-        if unused := [cell for i, cell in enumerate(sheet.header) if cell and i not in columns.values()]:
+        if unused := sheet.other_titles(columns.values()):
             log.warning("%s: ignored the columns %s.", path, listed(unused))
         _check_width(sheet.rows, len(sheet.header), "The header has")
         return Table(kind, columns, sheet.rows, sheet.delimiter)
@@ -85,10 +85,9 @@ def read_table(path: PathLike, layouts: Mapping[str, Layout]) -> Table:
     if not rows:
         raise InputError("The table is empty.")
     kind, (needed, optional) = list(layouts.items())[-1]
-    names = [
-        *needed,
-        *([optional] if optional and any(len(cells) > len(needed) for _, cells in rows) else []),
-    ]
+    names = list(needed)
+    if optional and any(len(cells) > len(needed) for _, cells in rows):
+        names.append(optional)
     headers = " or ".join(",".join(needed) for needed, _ in layouts.values())
     _check_width(rows, len(names), f"Found no header ({headers}), and a table without one has")
     if any(name_key(cell) in _SPELLINGS.keys() - {"object", "id"} for cell in rows[0][1]):
@@ -101,7 +100,7 @@ def _match(header: list[str], layout: Layout) -> dict[str, int] | None:
     needed, optional = layout
     keys = [name_key(cell) for cell in header]
     columns = {}
-    for column in [*needed, *([optional] if optional else [])]:
+    for column in filter(None, [*needed, optional]):
         if found := [keys.index(key) for key in _SPELLINGS[column].split() if key in keys]:
             columns[column] = found[0]
     if not all(column in columns for column in needed):

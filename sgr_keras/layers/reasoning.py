@@ -47,9 +47,8 @@ class GraphReasoning(GraphLayer):
         check_positive_int("depth", depth)
         self.variant, self.propagation, self.normalization = variant, propagation, normalization
         self.depth = int(depth)
-        self._adjacency = ConstantMatrix(
-            normalize_adjacency(sparse.csr_array(self.graph.adjacency), normalization)
-        )
+        edges = sparse.csr_array(self.graph.adjacency)
+        self._adjacency = ConstantMatrix(normalize_adjacency(edges, normalization))
 
     def build(self, input_shape: Shape) -> None:
         width = self.check_nodes(input_shape)
@@ -61,10 +60,9 @@ class GraphReasoning(GraphLayer):
         else:
             self.embeddings = self.graph.embeddings
         self.word_kernel = self.add_matrix("word_kernel", (self.embeddings.shape[1], width))
+        step_type = PROPAGATIONS[self.propagation]
         self.steps = [
-            PROPAGATIONS[self.propagation](
-                width, activation=None, dtype=self.variable_dtype, name=f"step_{index}"
-            )
+            step_type(width, activation=None, dtype=self.variable_dtype, name=f"step_{index}")
             for index in range(self.depth)
         ]
         for step in self.steps:
@@ -77,7 +75,9 @@ class GraphReasoning(GraphLayer):
         words = ops.matmul(ops.cast(self.embeddings, nodes.dtype), self.word_kernel)
         for index, step in enumerate(self.steps):
             projected = ops.matmul(ops.relu(nodes), step.kernel)
-            gathered = ops.relu(step.propagate(projected if index else projected + words, adjacency))
+            if index == 0:
+                projected = projected + words
+            gathered = ops.relu(step.propagate(projected, adjacency))
             nodes = gathered if self.variant == "paper" else nodes + gathered
         return nodes
 

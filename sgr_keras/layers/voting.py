@@ -60,17 +60,15 @@ class LocalToSemanticVoting(GraphLayer):
             return ops.matmul(sums, self.node_kernel), votes
         per_pixel = 1 / ops.cast(ops.shape(pixels)[1], sums.dtype)
         means = self._groups.mix_rows(sums * per_pixel)
-        shares = (
-            self._groups.mix_rows(ops.expand_dims(ops.sum(weights, axis=1) * per_pixel, -1)) + FAINT_SHARE
-        )
+        class_shares = ops.expand_dims(ops.sum(weights, axis=1) * per_pixel, -1)
+        shares = self._groups.mix_rows(class_shares) + FAINT_SHARE
         sizes = ops.matmul(ops.log(shares * (1 / FAINT_SHARE)), self.share_kernel)
         return ops.matmul(means / shares, self.node_kernel) + sizes, votes
 
     def _logits(self, x: Tensor) -> Tensor:
         # In two dimensions, TensorFlow fuses the product with its bias.
-        logits = ops.matmul(
-            ops.reshape(x, (-1, x.shape[-1])), ops.cast(ops.transpose(self.vote_kernel), x.dtype)
-        )
+        pixels = ops.reshape(x, (-1, x.shape[-1]))
+        logits = ops.matmul(pixels, ops.cast(ops.transpose(self.vote_kernel), x.dtype))
         if self.variant == "default":
             logits = ops.add(logits, ops.cast(self.vote_bias[:, 0], x.dtype))
         return ops.reshape(logits, (*ops.shape(x)[:-1], len(self.candidates)))

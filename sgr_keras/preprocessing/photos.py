@@ -77,7 +77,8 @@ class Placement:
         return np.asarray(canvas)
 
     def mask(self, mask: np.ndarray) -> np.ndarray:
-        (left, top, right, bottom), (y, x) = self.box, self.corner
+        left, top, right, bottom = self.box
+        y, x = self.corner
         rows = _nearest(top * mask.shape[0], bottom * mask.shape[0], self.shown[0])
         columns = _nearest(left * mask.shape[1], right * mask.shape[1], self.shown[1])
         if self.mirrored:

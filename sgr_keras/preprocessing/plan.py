@@ -69,18 +69,17 @@ class Preprocessing:
         everything = (slice(0, photo_size[0]), slice(0, photo_size[1]))
         if self.window:
             size = _within_limit(self.seen_size(photo_size))
-            return Tile(everything, everything, size, size, True)
-        return self._tile(everything, everything, photo_size, True)
+            return Tile(everything, everything, size, size, is_whole=True)
+        return self._tile(everything, everything, photo_size, is_whole=True)
 
     def tiles(self, photo_size: Size) -> list[Tile]:
         """The inputs that cover the photo, row by row."""
         too_large = self.size is None and math.prod(photo_size) > MAX_NATIVE_PIXELS
         window = self.window or (NATIVE_WINDOW if too_large else photo_size)
         window_size = (min(window[0], photo_size[0]), min(window[1], photo_size[1]))
+        is_whole = window_size == tuple(photo_size)
         return [
-            self._tile(
-                (rows, columns), (kept_rows, kept_columns), window_size, window_size == tuple(photo_size)
-            )
+            self._tile((rows, columns), (kept_rows, kept_columns), window_size, is_whole)
             for rows, kept_rows in spans(photo_size[0], window[0])
             for columns, kept_columns in spans(photo_size[1], window[1])
         ]
@@ -91,9 +90,8 @@ class Preprocessing:
         if self.size is None:
             size = _within_limit(window_size)
             return Tile(window, kept, size, size, is_whole)
-        return Tile(
-            window, kept, self.size, self.seen_size(window_size) if self.fit == "pad" else self.size, is_whole
-        )
+        shown = self.seen_size(window_size) if self.fit == "pad" else self.size
+        return Tile(window, kept, self.size, shown, is_whole)
 
     def __str__(self) -> str:
         size = "their own size" if self.size is None else "{}x{}".format(*self.size)

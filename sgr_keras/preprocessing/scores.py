@@ -25,12 +25,12 @@ def taps(source: int, target: int, extent: float = 1.0) -> Taps:
 
 def resize_scores(scores: np.ndarray, size: tuple[int, ...], extent: Extent = (1, 1)) -> np.ndarray:
     """[..., h, w, C] to [..., *size, C]."""
-    for axis, target in enumerate(size, start=-3):
-        if scores.shape[axis] != target or extent[axis + 3] != 1:
-            low, high, share = taps(scores.shape[axis], target, extent[axis + 3])
+    for axis, target, covered in zip((-3, -2), size, extent, strict=False):
+        if scores.shape[axis] != target or covered != 1:
+            low, high, share = taps(scores.shape[axis], target, covered)
             first, scores = scores.take(low, axis), scores.take(high, axis)
             scores -= first
-            scores *= share.reshape(-1, *[1] * (-1 - axis))
+            scores *= share[:, None, None] if axis == -3 else share[:, None]
             scores += first
     return scores
 

@@ -64,8 +64,9 @@ def stitch(tiles: Sequence[Tile], answers: Iterable[np.ndarray]) -> np.ndarray:
         return first
     whole = np.empty([side.stop for side in tiles[-1].kept], first.dtype)
     for tile, part in zip(tiles, itertools.chain([first], parts), strict=True):
-        (rows, columns), (top, left) = tile.kept, (side.start for side in tile.window)
-        whole[rows, columns] = part[
+        rows, columns = tile.kept
+        top, left = (side.start for side in tile.window)
+        whole[tile.kept] = part[
             rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
         ]
     return whole

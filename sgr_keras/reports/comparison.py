@@ -143,9 +143,8 @@ def _table(rows: list[list[str]]) -> str:
 def _image(figure: Figure, description: str) -> str:
     png = io.BytesIO()
     save_figure(figure, png, format="png", dpi=110)
-    return (
-        f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
-    )
+    encoded = base64.b64encode(png.getvalue()).decode()
+    return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'
 
 
 def _seed_figure(comparison: Comparison) -> Figure:

@@ -9,6 +9,7 @@ from rich.text import Text
 from sgr_keras import tasks
 from sgr_keras.console import err, out
 from sgr_keras.data import Dataset, Summary
+from sgr_keras.data.problems import raise_problems
 from sgr_keras.errors import InputError
 from sgr_keras.lists import counted, listed
 from sgr_keras.reports.text import printable
@@ -19,10 +20,9 @@ def print_summary(summary: Summary) -> None:
     classes = f", with {len(dataset.class_names):,} classes" if dataset.class_names else ""
     out.print(f"Format: {dataset.format}. Task: {dataset.task}{classes}.")
     for name, split in summary.splits.items():
-        sizes = listed(
-            (f"{height}x{width}" for (height, width), _ in split.sizes.most_common()), 3, quoted=False
-        )
-        out.print(f"{name}: {counted(split.images, 'photo')}; height x width {sizes or 'unknown'}")
+        commonest = [f"{height}x{width}" for (height, width), _ in split.sizes.most_common()]
+        sizes = listed(commonest, 3, quoted=False) or "unknown"
+        out.print(f"{name}: {counted(split.images, 'photo')}; height x width {sizes}")
     if dataset.unmasked:
         tagged = sum(sample.tags is not None for sample in dataset.unmasked)
         out.print(f"Without masks: {tagged:,} tagged, and {len(dataset.unmasked) - tagged:,} unlabelled")
@@ -49,7 +49,7 @@ def print_description(dataset: Dataset) -> None:
     sys.stdout.flush()
     for warning in dataset.warnings:
         err.print(f"Warning: {printable(warning)}")
-    Summary(dataset, {}, list(dataset.problems), []).raise_problems()
+    raise_problems(dataset.problems)
 
 
 def tag_counts(dataset: Dataset) -> dict[str, int]:

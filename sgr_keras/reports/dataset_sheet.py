@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageDraw
@@ -24,6 +25,13 @@ _UNMASKED = "no mask"
 _GAP, _CAPTION = 6, 20
 # The longer side of a tile, the columns, and the most tiles.
 _GRIDS = {"segmentation": (320, 4, 12), "classification": (150, 8, 40)}
+
+
+class _Tile(NamedTuple):
+    split: str
+    picture: np.ndarray
+    label: np.ndarray
+    caption: str
 
 
 def check_sheet_path(path: Path) -> None:
@@ -55,22 +63,21 @@ def contact_sheet(summary: Summary) -> np.ndarray | None:
     dataset = summary.dataset
     side, columns, most = _GRIDS[dataset.task]
     groups = {name: found for name, found in {**dataset.splits, _UNMASKED: dataset.unmasked}.items() if found}
-    tiles: list[tuple[str, np.ndarray, np.ndarray, str]] = []
+    tiles: list[_Tile] = []
     for number, (split, samples) in enumerate(sorted(groups.items(), key=lambda item: len(item[1]))):
         count = min(len(samples), (most - len(tiles)) // (len(groups) - number))
         for index in np.linspace(0, len(samples) - 1, count).astype(int):
             with suppress(InputError):  # the summary lists it
-                tiles.append((split, *_tile(samples[index], side, dataset.class_names, split != _UNMASKED)))
+                tiles.append(_tile(samples[index], split, side, dataset.class_names))
     if not tiles:
         return None
-    tiles.sort(key=lambda tile: list(groups).index(tile[0]))
+    tiles.sort(key=lambda tile: list(groups).index(tile.split))
 
-    width = max(side // 2, *(tile[1].shape[1] for tile in tiles)) + _GAP
-    height = max(tile[1].shape[0] for tile in tiles) + _CAPTION + _GAP
+    width = max(side // 2, *(tile.picture.shape[1] for tile in tiles)) + _GAP
+    height = max(tile.picture.shape[0] for tile in tiles) + _CAPTION + _GAP
     columns = min(columns, len(tiles))
-    canvas = Image.new(
-        "RGB", (columns * width + _GAP, math.ceil(len(tiles) / columns) * height + _GAP), "white"
-    )
+    rows = math.ceil(len(tiles) / columns)
+    canvas = Image.new("RGB", (columns * width + _GAP, rows * height + _GAP), "white")
     pen = ImageDraw.Draw(canvas)
     for number, (split, picture, _, name) in enumerate(tiles):
         x, y = _GAP + number % columns * width, _GAP + number // columns * height
@@ -82,23 +89,21 @@ def contact_sheet(summary: Summary) -> np.ndarray | None:
         pen.text((x, y + picture.shape[0] + 3), caption, "black", font)
     if not tasks.named(dataset.task).has_masks or not dataset.splits:
         return np.asarray(canvas)
-    return with_legend(
-        np.asarray(canvas), np.concatenate([tile[2].ravel() for tile in tiles]), dataset.class_names
-    )
+    labels = np.concatenate([tile.label.ravel() for tile in tiles])
+    return with_legend(np.asarray(canvas), labels, dataset.class_names)
 
 
-def _tile(
-    sample: Sample, side: int, names: Sequence[str], labelled: bool
-) -> tuple[np.ndarray, np.ndarray, str]:
+def _tile(sample: Sample, split: str, side: int, names: Sequence[str]) -> _Tile:
+    file_name = sample.name.rpartition("/")[2]
     image, full_size = sample.reduced_image((side, side))
     height, width = scaled(full_size, side / max(full_size))
     image = resize_image(image, (height, width))
-    if not labelled:
-        return image, np.array(IGNORE), "; ".join(sample.tags or ()) or sample.name.rpartition("/")[2]
+    if split == _UNMASKED:
+        return _Tile(split, image, np.array(IGNORE), "; ".join(sample.tags or ()) or file_name)
     label = sample.label()
     if not tasks.of_label(label).has_masks:
-        return image, label, names[int(label)]
+        return _Tile(split, image, label, names[int(label)])
     label = resize_mask(label, (height, width))
     stripes = (label == IGNORE) & (np.add.outer(np.arange(height), np.arange(width)) % 6 < 2)
     picture = np.where(stripes[..., None], np.uint8(255), tinted(image, label, names))
-    return picture, label, sample.name.rpartition("/")[2]
+    return _Tile(split, picture, label, file_name)

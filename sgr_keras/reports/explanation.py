@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _MOST_CLASSES = 11
 _MOST_NODES = 24
 _COLUMNS = 6
+_IS_A_LINE = {"arrowstyle": "-", "color": "0.4"}
+_OTHER_LINE = {"arrowstyle": "-", "color": "C1", "alpha": 0.6, "connectionstyle": "arc3,rad=0.5"}
 
 
 def active_nodes(explanation: "Explanation") -> tuple[list[int], list[int]]:
@@ -34,10 +36,8 @@ def explanation_figure(explanation: "Explanation", photo: np.ndarray) -> Figure:
     small = Image.fromarray(photo)
     small.thumbnail((480, 480))
     rows = math.ceil((len(classes) + 1) / _COLUMNS)
-    heights = [
-        0.4 + rows * (0.3 + 2.1 * min(small.height / small.width, 1.5)),
-        max(3.0, 1.3 + 0.24 * len(nodes)),
-    ]
+    row_height = 0.3 + 2.1 * min(small.height / small.width, 1.5)
+    heights = [0.4 + rows * row_height, max(3.0, 1.3 + 0.24 * len(nodes))]
     figure = Figure(figsize=(13, sum(heights)), layout="constrained")
     top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=heights)[:, 0]
     top.suptitle("Where each concept got its votes (black: none; yellow: all)")
@@ -88,10 +88,7 @@ def _draw_active_graph(axes: Any, explanation: "Explanation", labels: dict[int, 
         is_a = tree.has_edge(first, second) or tree.has_edge(second, first)
         if is_a or links[first, second]:
             upper, lower = sorted((place[first], place[second]), key=lambda point: point[1])
-            style = (
-                {"color": "0.4"} if is_a else {"color": "C1", "alpha": 0.6, "connectionstyle": "arc3,rad=0.5"}
-            )
-            axes.annotate("", upper, lower, arrowprops={"arrowstyle": "-", **style}, zorder=1)
+            axes.annotate("", upper, lower, arrowprops=_IS_A_LINE if is_a else _OTHER_LINE, zorder=1)
     for index, node in enumerate(nodes):
         box = {"boxstyle": "round", "fc": colormaps["Blues"](0.55 * explanation.presence[node]), "ec": "0.5"}
         axes.text(*place[index], labels[node], ha="center", va="center", size=9, bbox=box, zorder=2)

@@ -4,6 +4,7 @@ Every node has a row of its own, so names never overlap. A long tree is bent int
 """
 
 import unicodedata
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ _MOST_IN_A_COLUMN = 60
 _ROW, _INDENT, _FONT = 13.0, 13.0, 10.0  # In points, as are all positions.
 _LONGEST_NAME = 40
 _COLOURS = [colormaps["tab10"](i) for i in (0, 1, 2, 3, 4, 5, 6, 9)]
+_GREY = (0.4, 0.4, 0.4, 1.0)
 
 
 def draw_graph(graph: KnowledgeGraph, path: PathLike) -> None:
@@ -52,12 +54,8 @@ def graph_figure(graph: KnowledgeGraph) -> Figure:
     axes.set_axis_off()
     axes.text(layout.across[0] + 10, layout.up[1] - 10, graph.summary(), va="top", size=_FONT, color="0.4")
 
-    group_colours = {
-        row.name: _COLOURS[i % len(_COLOURS)] for i, row in enumerate(r for r in rows if r.name in groups)
-    }
-    colours = [
-        group_colours.get(row.name, group_colours.get(row.parent or "", (0.4, 0.4, 0.4, 1))) for row in rows
-    ]
+    group_colours = dict(zip((row.name for row in rows if row.name in groups), cycle(_COLOURS), strict=False))
+    colours = [group_colours.get(row.name) or group_colours.get(row.parent or "", _GREY) for row in rows]
     branches = [layout.branch(slot[row.parent], position) for position, row in enumerate(rows) if row.parent]
     axes.add_collection(LineCollection(branches, colors="0.65", linewidths=0.8, zorder=1))
     slots, depths = np.arange(len(rows)), np.array(layout.depths)
@@ -83,16 +81,9 @@ def graph_figure(graph: KnowledgeGraph) -> Figure:
     strongest = np.argsort(links[sources, targets], kind="stable")[-_MOST_LINKS_DRAWN:]
     strengths = links[sources, targets][strongest] / (links.max() or 1)
     ends = [sorted((slot[names[sources[i]]], slot[names[targets[i]]])) for i in strongest]
-    axes.add_collection(
-        LineCollection(
-            [layout.curve(first, second) for first, second in ends],
-            colors=[
-                (*colours[first][:3], 0.2 + 0.5 * s) for (first, _), s in zip(ends, strengths, strict=True)
-            ],
-            linewidths=0.5 + 1.5 * strengths,
-            zorder=0,
-        )
-    )
+    curves = [layout.curve(first, second) for first, second in ends]
+    faded = [(*colours[first][:3], 0.2 + 0.5 * s) for (first, _), s in zip(ends, strengths, strict=True)]
+    axes.add_collection(LineCollection(curves, colors=faded, linewidths=0.5 + 1.5 * strengths, zorder=0))
     return figure
 
 

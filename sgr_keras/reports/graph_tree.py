@@ -8,6 +8,7 @@ import numpy as np
 
 from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.graph.wordnet.senses import Sense
+from sgr_keras.lists import listed
 from sgr_keras.reports.text import printable
 
 _LINKS_SHOWN = 4
@@ -51,15 +52,16 @@ def tree_text(graph: KnowledgeGraph) -> str:
     rails: list[str] = []
     for name, depth, _, last in tree_rows(graph):
         rails[depth:] = ["   " if last else "│  "]
-        line = "".join(rails[1:depth]) + (("└─ " if last else "├─ ") if depth else "") + name
+        fork = "└─ " if last else "├─ "
+        line = "".join([*rails[1:depth], fork, name]) if depth else name
         if others := parents.get(name, ())[1:]:
             line += f"  (also under {', '.join(others)})"
         weights = links[graph.index(name)]
         weights[graph.indices(others)] = 0
         linked = sorted(np.flatnonzero(weights), key=lambda node: (-weights[node], names[node]))
         if linked:
-            line += "  ~ " + ", ".join(f"{names[node]} {weights[node]:.3g}" for node in linked[:_LINKS_SHOWN])
-            line += f" and {len(linked) - _LINKS_SHOWN} more" if linked[_LINKS_SHOWN:] else ""
+            edges = [f"{names[node]} {weights[node]:.3g}" for node in linked]
+            line += f"  ~ {listed(edges, _LINKS_SHOWN, quoted=False)}"
         lines.append(printable(line))
     return "\n".join(lines)
 
@@ -69,11 +71,8 @@ def senses_text(senses: list[Sense]) -> str:
     width = min(max(len(sense.name) for sense in senses), 24)
     lines = []
     for sense in senses:
-        meaning = (
-            f"{sense.synset}: {printable(sense.definition, 70)}"
-            if sense.synset
-            else "no sense; left unattached"
-        )
+        defined = f"{sense.synset}: {printable(sense.definition, 70)}"
+        meaning = defined if sense.synset else "no sense; left unattached"
         lines.append(f"{printable(sense.name):{width}}  {meaning}")
         lines += [
             f"{'':{width}}    or {other}: {printable(definition, 60)}"

@@ -212,22 +212,18 @@ def _earlier_rows(table: Path) -> list[list[str]]:
 def is_prediction(path: Path) -> bool:
     if not path.name.endswith((".png", OVERLAY_SUFFIX)):
         return False
-    try:
-        with opened(path) as picture:
-            return _comment(picture).startswith(_STAMP)
-    except InputError:
-        return False
+    with suppress(InputError), opened(path) as picture:
+        return _comment(picture).startswith(_STAMP)
+    return False
 
 
 def _replaceable(path: Path, photo: Path) -> bool:
     if not os.path.lexists(path):
         return True
-    try:
-        with opened(path) as picture:
-            # A mask that someone has corrected since is theirs, even if their editor kept the comment.
-            return _comment(picture) == _stamp(photo, picture if picture.format == "PNG" else None)
-    except InputError:
-        return False
+    with suppress(InputError), opened(path) as picture:
+        # A mask that someone has corrected since is theirs, even if their editor kept the comment.
+        return _comment(picture) == _stamp(photo, picture if picture.format == "PNG" else None)
+    return False
 
 
 def _stamp(photo: Path, mask: Image.Image | None = None) -> str:

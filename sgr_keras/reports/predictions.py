@@ -1,6 +1,6 @@
 """What `sgr predict` does."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -72,7 +72,7 @@ def predict_photos(
         raise InputError(f"{tags} lists none of these photos. Its paths start from its own folder.")
 
     predictor = inference.load_predictor(model, **settings)
-    tagged = TaggedPredictor(predictor, _vocabulary(all_tags)) if tags else None
+    tagged = TaggedPredictor(predictor, [tag for own in all_tags.values() for tag in own]) if tags else None
     failures, predicted = [], []
     with ExitStack() as stack:
         if format:
@@ -115,10 +115,6 @@ def _teacher_of(run: Path | None, model: Path) -> Path:
             "masks, and it is not given another run as its teacher. Leave out --teacher."
         )
     return run / TEACHER / MODEL
-
-
-def _vocabulary(tags: Mapping[Path, Sequence[str]]) -> list[str]:
-    return [tag for own in tags.values() for tag in own]
 
 
 def _check_can_draft(predictor: Predictor) -> None:

@@ -151,13 +151,12 @@ class DraftFolder:
         key = self._key(photo)
         content, pixels = self.layout.encode(name, key, self._ids[mask])
         file = file_digest(content) if self.layout.file(name) else ""
+        own_tags = None if tags is None else tuple(tags)
         with self._appending:
             if self.layout.state(name) not in (None, self._states.get(name)):
                 return False
             # The line comes first: a label with no line would pass for someone's work.
-            self._record(
-                Draft.model_validate(dict(name=name, photo=key, pixels=pixels, file=file, tags=tags))
-            )
+            self._record(Draft(name=name, photo=key, pixels=pixels, file=file, tags=own_tags))
             self.layout.put(name, content)
         return True
 

@@ -154,9 +154,8 @@ class Coco(Layout):
                 regions.append((self.names[id], {"segmentation": segmentation, **facts}))
         height, width = mask.shape
         image = {"file_name": name + posixpath.splitext(photo)[1], "height": height, "width": width}
-        return Encoded(
-            json.dumps({"image": image, "regions": regions}).encode(), pixel_digest(mask, self.names)
-        )
+        content = json.dumps({"image": image, "regions": regions}).encode()
+        return Encoded(content, pixel_digest(mask, self.names))
 
     def state(self, name: str) -> object:
         return self._states.get(name)

@@ -24,7 +24,7 @@ def _patterns(listing: Listing) -> list[str]:
     classes = {name for top, names in inner.items() if place((top,)).split for name in names}
     if classes:
         return [f"{top}/*" for top, names in inner.items() if names & classes]
-    return [] if all(place((top,))[:2] != (None, None) for top in inner) else ["*"]
+    return ["*"] if any(place((top,)).rest for top in inner) else []
 
 
 def _by_class(listing: Listing, patterns: list[str]) -> dict[File, str]:
@@ -49,8 +49,8 @@ def evidence(listing: Listing, stated: Description) -> Files:
         raise InputError(
             f"{folder}/ does not sound like a class. In dataset.yaml, {line(exclude=folder)} leaves it out, "
             f"{line(format='class-folders')} makes each folder a class, "
-            f"and {line(format='photos')} reads photos "
-            "with no labels. If there are masks, give `photos` and `labels`."
+            f"and {line(format='photos')} reads photos with no labels. "
+            "If there are masks, give `photos` and `labels`."
         )
     return list(classes)
 
@@ -88,9 +88,8 @@ def read(listing: Listing, description: Description, findings: Findings) -> Cont
         if name in ids
     ]
     ignored = description.new_names()
-    return Contents(
-        items, names, own, [file for file, name in classes.items() if name in ignored], "classification"
-    )
+    left_out = [file for file, name in classes.items() if name in ignored]
+    return Contents(items, names, own, left_out, "classification")
 
 
 FORMAT = Format("a folder of photos for each class", evidence, propose, read)

@@ -42,11 +42,8 @@ class _Labelled:
 
 def evidence(listing: Listing, stated: Description) -> Files:
     def is_coco(file: File) -> bool:
-        if (
-            file.name.startswith(_OTHER_TASKS)
-            or file in listing.class_lists
-            or b'"shapes"' in listing.start(file, 512)
-        ):
+        is_other = file.name.startswith(_OTHER_TASKS) or file in listing.class_lists
+        if is_other or b'"shapes"' in listing.start(file, 512):
             return False
         start = listing.start(file)
         keys = re.search(rb'"(images|annotations)"\s*:\s*\[|"supercategory"', start)
@@ -69,12 +66,8 @@ def propose(listing: Listing, draft: Description, findings: Findings) -> Descrip
     unnamed = [file for file in files if not listing.split_of(file)]
     if unnamed:
         proposals.append(folder_splits(listing, photos))
-    names = (
-        []
-        if any(proposals)
-        else [name for file in unnamed for name in (*listing.place(file).rest, file.name)]
-    )
-    return with_splits(draft, findings, names, *proposals)
+    names = [name for file in unnamed for name in (*listing.place(file).rest, file.name)]
+    return with_splits(draft, findings, [] if any(proposals) else names, *proposals)
 
 
 def read(listing: Listing, description: Description, findings: Findings) -> Contents:
@@ -96,11 +89,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Cont
                 continue
             categories = {item["id"]: tidy_name(item["name"]) for item in document["categories"]}
             check_class_count(len(categories))
-            headings |= {
-                c["supercategory"]
-                for c in document["categories"]
-                if c.get("supercategory", c["name"]) != c["name"]
-            }
+            headings |= _headings(document)
             stuff = _STUFF_OTHER in categories.items()
             has_stuff |= stuff
             if stuff:
@@ -125,9 +114,9 @@ def read(listing: Listing, description: Description, findings: Findings) -> Cont
                     joined[0].regions += regions[image["id"]]
 
     # Roboflow lists the project as a category above the others, and draws nothing with it.
-    own = sorted(
-        (name for name in first_id if name in drawn or name not in headings), key=first_id.__getitem__
-    )
+    own = [
+        name for name in sorted(first_id, key=first_id.__getitem__) if name in drawn or name not in headings
+    ]
     # With objects alone, the rest of a photo is background. With stuff too, the rest was never labelled.
     if not has_stuff:
         own = with_background(own)
@@ -137,15 +126,10 @@ def read(listing: Listing, description: Description, findings: Findings) -> Cont
     for photo, versions in photos.items():
         for version in versions:
             label = partial(paint, photo, version.size, version.regions, ids, rest)
-            sources = (
-                version.size,
-                version.regions,
-                [ids.get(name) for _, name, _ in version.regions],
-                rest == IGNORE,
-            )
-            items.append(
-                Item(photo, tuple(version.files), Sample(str(photo), listing.root / photo, label, sources))
-            )
+            class_ids = [ids.get(name) for _, name, _ in version.regions]
+            sources = version.size, version.regions, class_ids, rest == IGNORE
+            sample = Sample(str(photo), listing.root / photo, label, sources)
+            items.append(Item(photo, tuple(version.files), sample))
     return Contents(items, names, own, files)
 
 
@@ -153,6 +137,14 @@ def with_background(names: list[str]) -> list[str]:
     """Puts first the class of the pixels that no shape covers."""
     background = next(filter(is_background, names), "background")
     return [background, *(name for name in names if name != background)]
+
+
+def _headings(document: Any) -> set[str]:
+    """The names that stand above other categories."""
+    categories = document["categories"]
+    return {
+        one["supercategory"] for one in categories if one.get("supercategory", one["name"]) != one["name"]
+    }
 
 
 def _regions(
@@ -219,15 +211,14 @@ def paint(
 
 def _polygons(segmentation: list[Any]) -> list[Any]:
     """COCO has a list of flat polygons. Tools also write one polygon alone, and points as pairs."""
-    first = segmentation[0]
-    if isinstance(first, int | float) or all(
-        len(part) == 2 and isinstance(part[0], int | float) for part in segmentation
-    ):
+    if _is_flat(segmentation) or all(len(part) == 2 and _is_flat(part) for part in segmentation):
         segmentation = [segmentation]
     # Fewer than three points enclose nothing, and pycocotools would read two as a box.
-    return [
-        part for part in segmentation if part and len(part) >= (6 if isinstance(part[0], int | float) else 3)
-    ]
+    return [part for part in segmentation if part and len(part) >= (6 if _is_flat(part) else 3)]
+
+
+def _is_flat(numbers: Any) -> bool:
+    return isinstance(numbers[0], int | float)
 
 
 def _runs(segmentation: Any, size: Size) -> Any:

@@ -28,6 +28,7 @@ from sgr_keras.errors import InputError, did_you_mean
 from sgr_keras.lists import listed
 from sgr_keras.preprocessing import IGNORE, Size
 
+_SHAPES = re.compile(rb'"shapes"\s*:\s*\[')
 _FEWEST_POINTS = {"polygon": 3, "rectangle": 2, "circle": 2}
 # The sizes, in pixels, at which LabelMe's own export draws shapes that have no area.
 _LINE_WIDTH, _POINT_RADIUS = 10, 5
@@ -49,20 +50,16 @@ class _Embedded:
 
 
 def evidence(listing: Listing, stated: Description) -> Files:
-    jsons = listing.ending(".json")
-    return [
-        f
-        for f in jsons
-        if b'"shapes"' in listing.start(f, 512) or re.search(rb'"shapes"\s*:\s*\[', listing.start(f))
-    ]
+    def has_shapes(file: File) -> bool:
+        return b'"shapes"' in listing.start(file, 512) or bool(_SHAPES.search(listing.start(file)))
+
+    return list(filter(has_shapes, listing.ending(".json")))
 
 
 def propose(listing: Listing, draft: Description, findings: Findings) -> Description:
     files = Selection(draft.labels).of(listing.ending(".json"))
     stems = {file.stem for file in files}
-    folders = {
-        file.parent for file in (*files, *(photo for photo in listing.pictures if photo.stem in stems))
-    }
+    folders = {file.parent for file in (*files, *listing.pictures) if file.stem in stems}
     places = {picture: listing.place(picture) for picture in listing.pictures}
     likely = [
         p
@@ -74,9 +71,8 @@ def propose(listing: Listing, draft: Description, findings: Findings) -> Descrip
         draft = draft.changed(classes=as_classes(the_one_list(lists)[1]))
     photos = Selection(draft.photos).of(listing.pictures)
     named = {photo.stem for photo in photos}
-    return usual_splits(
-        listing, draft, findings, [*photos, *(f for f in files if f.stem not in named)], files
-    )
+    embedding = [file for file in files if file.stem not in named]  # Each holds its own photo.
+    return usual_splits(listing, draft, findings, [*photos, *embedding], files)
 
 
 def read(listing: Listing, description: Description, findings: Findings) -> Contents:
@@ -114,12 +110,11 @@ def read(listing: Listing, description: Description, findings: Findings) -> Cont
 
     # Background first, and then the order of the class list if there is one, or of the alphabet.
     drawn = {label for *_, labels in found for label in labels}
-    own = [_name(entry.name) for entry in described_entries(description)] or sorted(drawn)
+    stated = [entry.name for entry in described_entries(description)]
     changed = description.new_names()
+    renamed_or_void = sorted(name for name in drawn if name in changed or is_void(name))
     own = list(
-        dict.fromkeys(
-            ["background", *own, *sorted(name for name in drawn if name in changed or is_void(name))]
-        )
+        dict.fromkeys(["background", *(map(_name, stated) if stated else sorted(drawn)), *renamed_or_void])
     )
     names, ids = description.renumber(own)
     inks = {name: ids.get(name, IGNORE) for name in own}
@@ -133,9 +128,7 @@ def read(listing: Listing, description: Description, findings: Findings) -> Cont
     items += [Item(p, lacks="LabelMe file") for p in photos if p not in used and p.stem not in unread]
     _check_spellings(names, bool(description.classes), findings)
     read_files = [*(file for file in files if file not in others), *(p for p in photos if p.stem in unread)]
-    return Contents(
-        items, names, [*own, *(entry.name for entry in described_entries(description))], read_files
-    )
+    return Contents(items, names, [*own, *stated], read_files)
 
 
 def _check_spellings(names: list[str], listed_so: bool, findings: Findings) -> None:
@@ -167,7 +160,9 @@ def _find(file: File, image_path: str, pictures: set[File], same_stem: list[File
     beside = [photo for photo in same_stem if photo.parent == file.parent]
     if beside:
         return named if named in beside else beside[0]
-    return named if named in pictures else same_stem[0] if len(same_stem) == 1 else None
+    if named in pictures:
+        return named
+    return same_stem[0] if len(same_stem) == 1 else None
 
 
 def _draw(file: Path, photo: Readable, class_id: dict[str, int]) -> np.ndarray:

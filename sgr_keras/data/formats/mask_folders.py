@@ -93,14 +93,16 @@ def with_photos(
 def pairs(listing: Listing, description: Description) -> dict[File, File]:
     masks = masks_of(listing, description)
     photos = photos_of(listing, description, masks)
-    names = Selection(description.photos).own_name, Selection(description.labels).own_name
+    photo_name, mask_name = Selection(description.photos).own_name, Selection(description.labels).own_name
     own = {
         photo: File(MASK_FOLDER, f"{name}.png")
         for name, photo in photos_by_name(listing, description).items()
     }
     present, drafted = set(masks), set(own.values())
-    others = [photo for photo in photos if photo not in own], [mask for mask in masks if mask not in drafted]
-    return match_masks(listing, *others, *names) | {p: own[p] for p in photos if own.get(p) in present}
+    other_photos = [photo for photo in photos if photo not in own]
+    other_masks = [mask for mask in masks if mask not in drafted]
+    matched = match_masks(listing, other_photos, other_masks, photo_name, mask_name)
+    return matched | {photo: own[photo] for photo in photos if own.get(photo) in present}
 
 
 def propose(listing: Listing, draft: Description, findings: Findings) -> Description:
@@ -124,10 +126,10 @@ def read(listing: Listing, description: Description, findings: Findings) -> Cont
             path = listing.root / matched[photo]
             sample = table.sample(str(photo), listing.root / photo, path, or_ids=bool(description.drafts))
             items.append(Item(photo, (matched[photo],), sample))
+        elif near := spare.get(bare(photo.stem)):
+            items.append(Item(photo, lacks=_doubt(near[:2])))
         else:
             items.append(Item(photo))
-            if near := spare.get(bare(photo.stem)):
-                items[-1] = Item(photo, lacks=_doubt(near[:2]))
     return Contents(items, table.names, [entry.name for entry in described_entries(description)])
 
 

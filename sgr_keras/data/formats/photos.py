@@ -3,7 +3,7 @@
 from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.description import Description, line
 from sgr_keras.data.formats.unread import refuse_unnamed_masks
-from sgr_keras.data.listing import Files, Listing
+from sgr_keras.data.listing import Files, Listing, spread
 from sgr_keras.data.masks import looks_like_a_mask
 from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.data.split_rules import usual_splits
@@ -13,11 +13,11 @@ from sgr_keras.errors import InputError
 def evidence(listing: Listing, stated: Description) -> Files:
     pictures = listing.pictures
     if pictures and not stated.format and not stated.tags:
-        if all(looks_like_a_mask(listing.root / file) for file in pictures[:: max(1, len(pictures) // 5)]):
+        if all(looks_like_a_mask(listing.root / file) for file in spread(pictures, 5)):
             raise InputError(
                 f"The pictures in {listing.root} look like masks, and there are no photos. In dataset.yaml, "
-                "give "
-                f"`photos: FOLDER` and {line(labels='.')}; or {line(format='photos')} if they are photos."
+                f"give `photos: FOLDER` and {line(labels='.')}; "
+                f"or {line(format='photos')} if they are photos."
             )
         if masks := [file for file in pictures if listing.place(file).role == "mask"]:
             raise InputError(

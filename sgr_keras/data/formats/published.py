@@ -29,9 +29,8 @@ def _entries(graph: str, ids: Sequence[int], void: Sequence[int] = ()) -> list[E
     from sgr_keras.graph import KnowledgeGraph
 
     entries = [Entry(*named) for named in zip(KnowledgeGraph.load(graph).classes, ids, strict=True)]
-    return sorted(
-        [*entries, *(Entry(VOID, value) for value in void if value not in ids)], key=lambda e: e.value
-    )
+    entries += [Entry(VOID, value) for value in void if value not in ids]
+    return sorted(entries, key=lambda entry: entry.value)
 
 
 def _is_published(own: Sequence[Entry], published: Sequence[Entry]) -> bool:
@@ -60,7 +59,7 @@ def _passing_over(listing: Listing, draft: Description, is_other: Callable[[File
     """Excludes the files that a published set has for its other tasks."""
     needed = Selection([*draft.labels, *draft.photos, *draft.paths()["splits"]]).matched
     others = [file for file in listing.files if is_other(file) and needed(file) in (None, ".")]
-    return draft.changed(exclude=[*draft.exclude, *cover(others, listing.files)])
+    return draft.excluding(cover(others, listing.files))
 
 
 def _voc_evidence(listing: Listing, stated: Description) -> Files:
@@ -76,9 +75,8 @@ def _with_voc_layout(
 ) -> Description:
     draft = draft.filled(photos=cover(listing.under("JPEGImages"), listing.pictures))
     present = {file.parent.name for file in listing.ending(".txt")}
-    draft = mask_folders.with_photos(
-        listing, draft, findings, next((n for n in list_folders if n in present), None)
-    )
+    lists_in = next((name for name in list_folders if name in present), None)
+    draft = mask_folders.with_photos(listing, draft, findings, lists_in)
     others = {"ImageSets", "Annotations", "SegmentationObject", "SegmentationClass", "SegmentationClassAug"}
     return _passing_over(
         listing, draft, lambda file: others.intersection(file.parts) and not _is_split_list(draft, file)
@@ -133,17 +131,13 @@ def _numbered_masks(graph: str, ids: range, void: Sequence[int], mark: str) -> F
     """Plain mask folders, which a file's path that matches `mark` shows to be a published set."""
 
     def evidence(listing: Listing, stated: Description) -> Files:
-        if stated.format == graph or any(
-            re.search(mark, str(file)) for file in listing.ending(".png", ".txt")
-        ):
-            return mask_folders.evidence(listing, stated)
-        return []
+        marks = (re.search(mark, str(file)) for file in listing.ending(".png", ".txt"))
+        return mask_folders.evidence(listing, stated) if stated.format == graph or any(marks) else []
 
     def propose(listing: Listing, draft: Description, findings: Findings) -> Description:
         published = _entries(graph, ids, void)
-        described = _with_classes(
-            listing, mask_folders.with_photos(listing, draft, findings), findings, published
-        )
+        draft = mask_folders.with_photos(listing, draft, findings)
+        described = _with_classes(listing, draft, findings, published)
         if described.classes != as_classes(published):
             return described.filled(format="masks")
         return _passing_over(
@@ -173,30 +167,28 @@ def _propose_cityscapes(listing: Listing, draft: Description, findings: Findings
     )
     if extra and not stated_splits and "Coarse" in kind:
         draft = draft.changed(splits={**draft.splits, "train": [*draft.splits.get("train", ()), *extra]})
-    published = (
-        _entries("cityscapes", range(19))
-        if "Train" in kind
-        else _entries("cityscapes", CITYSCAPES_IDS, range(34))
-    )
-    draft = _with_classes(listing, draft, findings, published)
+    ids, void = (range(19), range(0)) if "Train" in kind else (CITYSCAPES_IDS, range(34))
+    draft = _with_classes(listing, draft, findings, _entries("cityscapes", ids, void))
+    if not stated_splits:
+        draft = _without_blank_test(listing, draft, masks, findings)
+    taken = set(masks)
+    others = [f for f in listing.files if f not in taken and re.search("_gt(Fine|Coarse)_", f.name)]
+    return draft.excluding(cover(others, listing.files))
+
+
+def _without_blank_test(
+    listing: Listing, draft: Description, masks: Files, findings: Findings
+) -> Description:
     table, tests = class_table(draft), [mask for mask in masks if listing.place(mask).split == "test"]
     with suppress(InputError):
-        if (
-            tests
-            and not stated_splits
-            and all((table.read(listing.root / m) == IGNORE).all() for m in tests[:20])
-        ):
+        if tests and all((table.read(listing.root / mask) == IGNORE).all() for mask in tests[:20]):
             findings.warnings.append(
                 "The test split is left out: its masks are blank, as Cityscapes publishes them."
             )
-            blank = cover(
-                [file for file in listing.files if listing.place(file).split == "test"], listing.files
-            )
+            blank = [file for file in listing.files if listing.place(file).split == "test"]
             splits = {split: paths for split, paths in draft.splits.items() if split != "test"}
-            draft = draft.changed(splits=splits, exclude=[*draft.exclude, *blank])
-    taken = set(masks)
-    others = [f for f in listing.files if f not in taken and re.search("_gt(Fine|Coarse)_", f.name)]
-    return draft.changed(exclude=[*draft.exclude, *cover(others, listing.files)])
+            return draft.changed(splits=splits).excluding(cover(blank, listing.files))
+    return draft
 
 
 FORMATS = {

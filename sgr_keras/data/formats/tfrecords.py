@@ -47,9 +47,8 @@ def propose(listing: Listing, draft: Description, findings: Findings) -> Descrip
     files = _files(listing, draft)
     splits = file_splits(listing, files)
     draft = with_splits(draft, findings, [] if splits else [file.name for file in files], splits)
-    return with_classes(
-        listing, draft, [mask for *_, mask in _pictures(listing, files, Findings())], findings
-    )
+    masks = [mask for *_, mask in _pictures(listing, files, Findings())]
+    return with_classes(listing, draft, masks, findings)
 
 
 def read(listing: Listing, description: Description, findings: Findings) -> Contents:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from operator import attrgetter
 
 from sgr_keras.data.description import line
-from sgr_keras.data.listing import File, Files, Listing
+from sgr_keras.data.listing import File, Files, Listing, spread
 from sgr_keras.data.masks import looks_like_a_mask
 from sgr_keras.data.pairing import bare
 from sgr_keras.data.selecting import cover, name_patterns
@@ -31,8 +31,7 @@ _SMALLEST_SHARE = 0.15  # of the pictures, for a set of masks
 
 def refuse_unread_exports(listing: Listing) -> None:
     for suffix, sign, what in _EXPORTS:
-        files = listing.ending(suffix)
-        for file in files[:: max(1, len(files) // _FILES_TO_TRY)]:
+        for file in spread(listing.ending(suffix), _FILES_TO_TRY):
             if re.search(sign, listing.start(file)):
                 raise InputError(
                     f"{listing.root / file} holds {what}. To use the photos without it, put "
@@ -58,8 +57,9 @@ def refuse_unnamed_masks(listing: Listing, otherwise: str) -> None:
     if not drawn:
         return
     candidates = [([pattern], files) for pattern, files in groups.items() if looks[pattern] == {False}]
-    if rest := sorted(set(listing.pictures).difference(*drawn.values())):
-        candidates += [(cover(rest, listing.pictures)[:5], rest)] if _looks(listing, rest) == {False} else []
+    rest = sorted(set(listing.pictures).difference(*drawn.values()))
+    if _looks(listing, rest) == {False}:
+        candidates.append((cover(rest, listing.pictures)[:5], rest))
     for labels, masks in drawn.items():
         for photos, files in candidates:
             if _go_together(files, masks):
@@ -71,9 +71,7 @@ def refuse_unnamed_masks(listing: Listing, otherwise: str) -> None:
 
 
 def _looks(listing: Listing, files: Files) -> set[bool]:
-    return {
-        looks_like_a_mask(listing.root / file) for file in files[:: max(1, len(files) // _PICTURES_TO_TRY)]
-    }
+    return {looks_like_a_mask(listing.root / file) for file in spread(files, _PICTURES_TO_TRY)}
 
 
 def _go_together(photos: Files, masks: Files) -> bool:

@@ -40,13 +40,11 @@ def configurations(listing: Listing) -> dict[File, dict[str, object]]:
     """YOLO's own descriptions: data.yaml, or else all that lie nearest the top."""
     found = {}
     for file in sorted(listing.ending(".yaml", ".yml"), key=lambda file: len(file.parts))[:_FILES_TO_TRY]:
-        if re.search(rb"\bnames\s*:", listing.start(file)) and is_configuration(
-            values := read_yaml(listing.root / file)
-        ):
+        values = read_yaml(listing.root / file) if re.search(rb"\bnames\s*:", listing.start(file)) else {}
+        if is_configuration(values):
             found[file] = values
-    nearest = {
-        file: values for file, values in found.items() if len(file.parts) == len(next(iter(found)).parts)
-    }
+    depth = min((len(file.parts) for file in found), default=0)
+    nearest = {file: values for file, values in found.items() if len(file.parts) == depth}
     return {file: values for file, values in nearest.items() if file.stem == "data"} or nearest
 
 
@@ -72,14 +70,9 @@ def propose(listing: Listing, draft: Description, findings: Findings) -> Descrip
     if not isinstance(draft.classes, dict):
         draft = draft.changed(classes=_classes(listing, draft, file, values, findings))
     stems = {label.stem for label in labels}
-    folders = {
-        photo.parent
-        for photo in listing.pictures
-        if photo.stem in stems and listing.place(photo).role != "mask"
-    }
-    likely = [
-        photo for photo in listing.pictures if photo.parent in folders or listing.place(photo).role == "photo"
-    ]
+    roles = {picture: listing.place(picture).role for picture in listing.pictures}
+    folders = {photo.parent for photo, role in roles.items() if photo.stem in stems and role != "mask"}
+    likely = [photo for photo, role in roles.items() if photo.parent in folders or role == "photo"]
     draft = draft.filled(photos=cover(likely, listing.pictures))
     if not draft.splits:
         draft = draft.changed(splits=_splits(listing, file, values, findings))
@@ -102,8 +95,7 @@ def _classes(
     if not lists:
         raise InputError(
             f"{listing.root} has YOLO polygons, and no names for their classes. Add data.yaml with `names`, "
-            "or put "
-            f"{line(classes=['first', 'second'])} in dataset.yaml."
+            f"or put {line(classes=['first', 'second'])} in dataset.yaml."
         )
     return as_classes(the_one_list(lists)[1])
 
@@ -126,29 +118,19 @@ def _nearest(listing: Listing, folder: File, base: str, entry: str) -> str | Non
     for start in range(max(0, len(parts) - 32), len(parts)):
         path = folder.joinpath(*parts[start:])
         # Cutting off the split's own folder would leave a path that holds every split.
-        if (
-            place(path.parts).split == place(tuple(parts[-2:])).split
-            or start <= len(parts) - 2
-            or path.suffix
-        ):
+        keeps_split = place(path.parts).split == place(tuple(parts[-2:])).split or start <= len(parts) - 2
+        if keeps_split or path.suffix:
             with suppress(OSError, ValueError):
                 if (listing.root / path).exists():
                     return str(path)
-    whole = folder / entry
-    return (
-        str(whole)
-        if len(File(entry).parts) == 1 and entry != ".." and (listing.root / whole).is_dir()
-        else None
-    )
+    is_one_name = len(File(entry).parts) == 1 and entry != ".."
+    return str(folder / entry) if is_one_name and (listing.root / folder / entry).is_dir() else None
 
 
 def read(listing: Listing, description: Description, findings: Findings) -> Contents:
     photos = Selection(description.photos).of(listing.pictures)
-    labels = [
-        file
-        for file in Selection(description.labels).of(listing.ending(".txt"))
-        if file not in listing.class_lists
-    ]
+    texts = [file for file in listing.ending(".txt") if file not in listing.class_lists]
+    labels = Selection(description.labels).of(texts)
     matched = match_masks(listing, photos, labels)
     by_index = {entry.value: entry.name for entry in described_entries(description)}
     own = with_background(list(by_index.values()))

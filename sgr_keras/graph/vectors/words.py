@@ -68,9 +68,9 @@ def _spellings(phrase: str) -> list[str]:
 
 def _pieces(word: str, vectors: Mapping[str, np.ndarray], known: Mapping[str, np.ndarray]) -> list[str]:
     """The word, or its singular, or the two words that it joins, as in `diningtable`."""
-    options = [(word,), (word.removesuffix("s"),), *two_word_splits(word)]
     if word in vectors and vectors[word].any():
         return [word]
+    options = [(word.removesuffix("s"),), *two_word_splits(word)]
     return next((list(option) for option in options if all(piece in known for piece in option)), [])
 
 

@@ -40,13 +40,16 @@ def find_wordnet() -> Path | None:
 
 def _nltk_folders() -> list[Path]:
     """Where NLTK's downloader puts data."""
-    given = [
-        Path(folder).expanduser() for folder in os.environ.get("NLTK_DATA", "").split(os.pathsep) if folder
-    ]
+    given = [Path(path).expanduser() for path in os.environ.get("NLTK_DATA", "").split(os.pathsep) if path]
     prefixes = [Path(sys.prefix), Path("/usr"), Path("/usr/local")]
     shared = [prefix / part for prefix in prefixes for part in ("", "share", "lib")]
     own = [Path(folder) for name in ("HOME", "USERPROFILE", "APPDATA") if (folder := os.environ.get(name))]
     return [*given, *(folder / "nltk_data" for folder in [*own, *shared])]
+
+
+def _by_first_word(content: bytes) -> dict[str, str]:
+    lines = (line.partition(" ") for line in content.decode("latin-1").splitlines())
+    return {first: rest for first, _, rest in lines}
 
 
 class WordNet:
@@ -64,8 +67,8 @@ class WordNet:
                 f"{place} does not hold WordNet's index.noun, data.noun and noun.exc. {INSTALL_HINT}"
             ) from None
         self._place = place
-        self._index = dict(line.partition(" ")[::2] for line in index.decode("latin-1").splitlines())
-        self._singulars = dict(line.partition(" ")[::2] for line in irregular.decode("latin-1").splitlines())
+        self._index = _by_first_word(index)
+        self._singulars = _by_first_word(irregular)
         self._synsets: dict[int, Synset] = {}
 
     def senses(self, lemma: str) -> list[Synset]:

@@ -11,10 +11,12 @@ from sgr_keras.errors import InputError
 from sgr_keras.graph.names import NameIndex, split_words, synonyms, two_word_splits
 from sgr_keras.graph.wordnet.database import Synset, WordNet
 
-# How likely a class in a photo is to come from each of WordNet's topics: tops, animal, artifact, food,
-# natural object; body, plant, substance, person, phenomenon; communication, location, group.
-_VISIBLE = dict.fromkeys((3, 5, 6, 13, 17), 1.0) | {8: 0.7, 20: 0.6, 27: 0.5, 18: 0.3, 19: 0.3}
-_VISIBLE |= {10: 0.15, 15: 0.15, 14: 0.1}
+# How likely a class in a photo is to come from each of WordNet's topics, by the topic's number.
+_VISIBLE = {
+    **dict.fromkeys((3, 5, 6, 13, 17), 1.0),  # tops, animal, artifact, food, natural object
+    **{8: 0.7, 20: 0.6, 27: 0.5, 18: 0.3, 19: 0.3},  # body, plant, substance, person, phenomenon
+    **{10: 0.15, 15: 0.15, 14: 0.1},  # communication, location, group
+}
 _UNSEEN = 0.02
 _NO_CONCEPT = {"background", "void", "unlabeled", "unlabelled", "ignore", "unknown", "misc", "class"}
 _FILLER = {"other", "stuff", "things", "merged"}
@@ -25,8 +27,8 @@ _TELLING_WORD = re.compile(
 _GENERIC_DEPTH = 4  # Sharing "entity", "physical entity", "object" or "whole" says nothing.
 
 # A sense's score is its prior times (floor + support from the other names) ** context.
-_RANK_POWER = 1.4  # The prior falls so with the sense's rank by frequency,
-_OTHER_NAME = 0.6  # and by this if the sense usually goes by another word.
+_RANK_POWER = 1.4  # The prior is divided by the sense's rank in frequency, to this power.
+_OTHER_NAME = 0.6  # It is multiplied by this if the sense usually goes by another word.
 _HINT = 20
 _DECAY = 0.55  # Support from a shared ancestor, for each step up to it.
 _GLOSS = 1.2  # Support from shared words in definitions.
@@ -70,9 +72,8 @@ def _candidates(name: str, wordnet: WordNet) -> dict[Synset, float]:
                 visible = _UNSEEN / 4 if synset.is_instance else _VISIBLE.get(synset.topic, _UNSEEN)
                 own_name = 1 if synset.words[0].lower() == form else _OTHER_NAME
                 said = any(rest.intersection(above.words) for above in wordnet.ancestors(synset))
-                weights[synset] += (
-                    visible * own_name * (_HINT if said else 1) / rank**_RANK_POWER / (1 + position)
-                )
+                hint = _HINT if said else 1
+                weights[synset] += visible * own_name * hint / rank**_RANK_POWER / (1 + position)
     hints = set(split_words(name.partition("(")[2]))  # As in `bat_(animal)`.
     if not hints:
         return weights

@@ -103,10 +103,9 @@ def _shrunk(answered: Answered, task: Task, side: int) -> Answered:
 
 def _card(card: Card, photo: ScoredPhoto, small: Answered, task: Task, legend: Legend) -> str:
     label, answer = small.label, small.answer
-    shown = (
-        np.full(label.shape, True) if card.focus is None else (label == card.focus) | (answer == card.focus)
-    )
-    shown = shown & (label != IGNORE)
+    shown = label != IGNORE
+    if card.focus is not None:
+        shown = shown & ((label == card.focus) | (answer == card.focus))
     wrong = shown & (label != answer)
     masks = task.pictured(label, answer)
     facts = _doubts(photo, legend) if card.is_suspect else _mistakes(small, wrong, legend, bool(masks))

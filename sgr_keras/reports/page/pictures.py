@@ -29,7 +29,8 @@ def difference_url(wrong: np.ndarray, ignored: np.ndarray) -> str:
 
 def _overlay_url(pixels: np.ndarray, ignored: np.ndarray) -> str:
     pixels[ignored] = 0
-    pixels[ignored & (np.add.outer(*map(np.arange, ignored.shape)) % 8 < 2)] = _STRIPE
+    rows, columns = np.indices(ignored.shape, sparse=True)
+    pixels[ignored & ((rows + columns) % 8 < 2)] = _STRIPE
     return _url(pixels, lossless=True, quality=20)
 
 

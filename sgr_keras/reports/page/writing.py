@@ -52,11 +52,11 @@ def write_report(
     room = Room(MOST_BYTES - _BYTES_AROUND_CARDS - len(bare.encode()))
     # With thousands of classes, their confusions alone could leave no room for a photo.
     room_for_text = Room(MOST_BYTES // 2)
-    abouts = {
-        class_id: about
-        for class_id in tree.present
-        if room_for_text.take(about := tree.about(class_id)) and room.take(about)
-    }
+    abouts = {}
+    for class_id in tree.present:
+        about = tree.about(class_id)
+        if room_for_text.take(about) and room.take(about):
+            abouts[class_id] = about
     wanted = cards.by_importance()
     photos = draw_cards(wanted, evaluation, legend, room, on_progress)
     bodies = {
