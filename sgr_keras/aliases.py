@@ -1,6 +1,6 @@
 """Names for the types that Python cannot state exactly, so that a signature still says what is meant."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -11,4 +11,4 @@ Tensor: TypeAlias = Any
 # What a JSON or YAML parser gives: dicts, lists, text and numbers, whose shape the reader has yet to check.
 Json: TypeAlias = Any
 # A NumPy array, nested lists, or a SciPy sparse array.
-Matrix: TypeAlias = "ArrayLike | sparray"
+Matrix: TypeAlias = Union["ArrayLike", "sparray"]

@@ -15,6 +15,7 @@ from sgr_keras.errors import InputError
 from sgr_keras.files import atomic_path
 from sgr_keras.graph import KnowledgeGraph, load_graph
 from sgr_keras.graph.io.loading import load_network, load_node_labels
+from sgr_keras.graph.vectors.walks import WalkMethod
 from sgr_keras.graph.wordnet.senses import Sense
 from sgr_keras.reports.text import csv_cell
 
@@ -69,7 +70,13 @@ def merge(sources: Iterable[str], classes: str | None, out: Path, overwrite: boo
 
 
 def embed(
-    source: str, vectors: str | None, method: str | None, size: int, seed: int, out: Path, overwrite: bool
+    source: str,
+    vectors: str | None,
+    method: WalkMethod | None,
+    size: int,
+    seed: int,
+    out: Path,
+    overwrite: bool,
 ) -> KnowledgeGraph:
     _check_free(out, overwrite)
     graph = load_graph(source)

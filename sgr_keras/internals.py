@@ -3,7 +3,9 @@
 Importing this file imports none of the three.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from sgr_keras.aliases import Tensor
 
 if TYPE_CHECKING:
     import keras
@@ -46,14 +48,14 @@ def attach(tensor: object, name: str, value: object) -> None:
     set_tensor_attr(tensor, name, value)
 
 
-def attached(tensor: object, name: str) -> Any:
+def attached(tensor: object, name: str) -> Tensor:
     """What `attach` tied to this very tensor, or None."""
     from keras.src.backend.common.tensor_attributes import get_tensor_attr
 
     return get_tensor_attr(tensor, name)
 
 
-def logits_behind(probabilities: object) -> Any:
+def logits_behind(probabilities: Tensor) -> Tensor:
     """The input of the sigmoid or softmax that gave this tensor, where the backend keeps it, or None."""
     return getattr(probabilities, "_keras_logits", None)
 

@@ -1,12 +1,10 @@
 """Products with a constant matrix that is mostly zeros, such as a graph's edges."""
 
-from typing import Any
-
 import numpy as np
 from keras import ops
 from scipy import sparse
 
-Tensor = Any
+from sgr_keras.aliases import Tensor
 
 # Phone GPUs have no gather, so a matrix with up to this many cells is always multiplied as a dense one.
 MOST_DENSE_CELLS = 1024 * 1024

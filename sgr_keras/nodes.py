@@ -1,21 +1,23 @@
 """Semi-supervised node classification with a graph convolutional network (Kipf and Welling, ICLR 2017)."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import ops
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from sgr_keras.aliases import Matrix, Tensor
 from sgr_keras.errors import InputError, check_positive_int
 from sgr_keras.graph import embed_nodes, normalize_adjacency
 from sgr_keras.layers.graph_convolution import GraphConvolution
 
 
-def sparse_tensor(matrix: Any) -> tf.SparseTensor:
+def sparse_tensor(matrix: Matrix) -> tf.SparseTensor:
     """A SciPy matrix as the graph layers take it."""
     entries = sparse.coo_array(matrix, dtype=np.float32)
     entries.sum_duplicates()
@@ -25,7 +27,7 @@ def sparse_tensor(matrix: Any) -> tf.SparseTensor:
 class _SparseConvolution(GraphConvolution):
     """The same layer through TensorFlow's own sparse product, which `keras.ops` lacks and is far faster."""
 
-    def call(self, inputs: Sequence[Any]) -> Any:
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
         features, p = inputs
         product = tf.sparse.sparse_dense_matmul if isinstance(features, tf.SparseTensor) else ops.matmul
         return self.activation(tf.sparse.sparse_dense_matmul(p, product(features, self.kernel)))
@@ -46,9 +48,9 @@ class NodeClassifier(keras.Model):
 
     def __init__(
         self,
-        adjacency: Any,
+        adjacency: Matrix,
         class_count: int,
-        features: Any = None,
+        features: Matrix | None = None,
         *,
         hidden: Sequence[int] = (16,),
         activation: str = "relu",
@@ -86,18 +88,18 @@ class NodeClassifier(keras.Model):
             jit_compile=False,
         )
 
-    def embed(self, training: bool = False) -> Any:
+    def embed(self, training: bool = False) -> Tensor:
         """Every node's vector in the last hidden layer."""
         features = self.features
         for layer in self.convolutions[:-1]:
             features = layer([self._dropped(features, training), self.p])
         return features
 
-    def call(self, nodes: Any, training: bool = False) -> Any:
+    def call(self, nodes: Tensor, training: bool = False) -> Tensor:
         logits = self.convolutions[-1]([self._dropped(self.embed(training), training), self.p])
         return ops.take(logits, ops.cast(nodes, "int32"), axis=0)
 
-    def fit_quickly(self, nodes: Any, labels: Any, epochs: int = 200) -> None:
+    def fit_quickly(self, nodes: ArrayLike, labels: ArrayLike, epochs: int = 200) -> None:
         """`fit` on all labelled nodes at once, with every epoch inside one call of the compiled step."""
         check_positive_int("epochs", epochs)
         repeated = tf.data.Dataset.from_tensors((np.asarray(nodes), np.asarray(labels))).repeat(epochs)
@@ -109,7 +111,7 @@ class NodeClassifier(keras.Model):
             self.steps_per_execution = usual
             self.make_train_function(force=True)
 
-    def _dropped(self, features: Any, training: bool) -> Any:
+    def _dropped(self, features: Tensor, training: bool) -> Tensor:
         if isinstance(features, tf.SparseTensor):
             return features.with_values(self.dropout(features.values, training=training))
         return self.dropout(features, training=training)
@@ -124,7 +126,12 @@ class NodePrediction(NamedTuple):
 
 
 def classify_nodes(
-    adjacency: Any, labels: Mapping[int, Hashable], features: Any = None, *, epochs: int = 200, seed: int = 0
+    adjacency: Matrix,
+    labels: Mapping[int, Hashable],
+    features: Matrix | None = None,
+    *,
+    epochs: int = 200,
+    seed: int = 0,
 ) -> list[NodePrediction]:
     """Labels every node, from the labels of some, which are keyed by node number.
 

@@ -1,8 +1,8 @@
 """What layers and losses need from tf.distribute. Other backends see one global batch."""
 
-from typing import Any
-
 import keras
+
+from sgr_keras.aliases import Tensor
 
 
 def replica_count() -> int:
@@ -13,7 +13,7 @@ def replica_count() -> int:
     return tf.distribute.get_strategy().num_replicas_in_sync
 
 
-def replica_mean(value: Any) -> Any:
+def replica_mean(value: Tensor) -> Tensor:
     """The mean of a tensor over the replicas that are running this step."""
     if replica_count() == 1:
         return value
@@ -23,7 +23,7 @@ def replica_mean(value: Any) -> Any:
     return context.all_reduce("MEAN", value) if context else value
 
 
-def with_borrowed_rows(batch: Any) -> Any:
+def with_borrowed_rows(batch: Tensor) -> Tensor:
     """The batch, or the first replica's if this replica got no rows. None where no replica needs that.
 
     On CPUs, oneDNN's convolutions give an empty batch the wrong shape. A copy of another replica's rows
@@ -53,7 +53,7 @@ def share_overflows(optimizer: keras.Optimizer | None) -> None:
     if not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
         return
 
-    def finite_everywhere(gradients: Any) -> Any:
+    def finite_everywhere(gradients: Tensor) -> Tensor:
         overflowed = keras.ops.logical_not(type(optimizer).check_finite(optimizer, gradients))
         return keras.ops.equal(replica_mean(keras.ops.cast(overflowed, "float32")), 0)
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Hashable
-from typing import Any
 
 import yaml
 
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError
 
 LONGEST = 100_000  # characters, with every alias written out
@@ -56,12 +56,12 @@ class BoundedLoader(yaml.BaseLoader):
 class _TextLoader(BoundedLoader):
     """Leaves values as text for pydantic to read, since YAML takes `010` for 8 and `1e-3` for a word."""
 
-    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> Any:
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> Json:
         is_blank = not node.value or (not getattr(node, "style", None) and node.value.lower() in BLANKS)
         return None if is_blank else node.value
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        values: dict[Hashable, Any] = {}
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Json]:
+        values: dict[Hashable, Json] = {}
         for key, value in node.value:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
@@ -72,7 +72,7 @@ class _TextLoader(BoundedLoader):
         return values
 
 
-def parse_yaml(text: str, longest: int = LONGEST, loader: type[BoundedLoader] = _TextLoader) -> Any:
+def parse_yaml(text: str, longest: int = LONGEST, loader: type[BoundedLoader] = _TextLoader) -> Json:
     """Parses one YAML document.
 
     Args:

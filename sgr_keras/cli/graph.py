@@ -1,7 +1,7 @@
 """`sgr graph`: builds, merges, shows and embeds graphs, and classifies nodes."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -133,7 +133,9 @@ def embed(
         str | None,
         Option(help="A fastText, word2vec or GloVe file, or a gensim name such as glove-wiki-gigaword-50."),
     ] = None,
-    method: Annotated[str | None, Option(help="From structure alone: deepwalk or factorization.")] = None,
+    method: Annotated[
+        Literal["deepwalk", "factorization"] | None, Option(help="From the structure alone.")
+    ] = None,
     size: Annotated[int, Option(min=1, max=1024, help="Numbers in a vector, with --method.")] = 64,
     seed: Seed = 0,
     overwrite: Overwrite = False,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,12 +15,19 @@ from sgr_keras.data.masks import ClassTable, Stored, whole_numbers
 from sgr_keras.errors import InputError
 from sgr_keras.preprocessing import IGNORE
 
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+Arrays = np.ndarray | Sequence[ArrayLike]  # one for each photo
 _MAX_STREAM_BYTES = 4 * 2**30
 _NEARLY_BLACK = 4  # Floats that were meant to end at 1 can overshoot it.
 
 
 def from_arrays(
-    images: Any, labels: Any, class_names: Sequence[str], validation: tuple[Any, Any] | None = None
+    images: Arrays,
+    labels: Arrays,
+    class_names: Sequence[str],
+    validation: tuple[Arrays, Arrays] | None = None,
 ) -> Dataset:
     """Photos in 0–255, [H, W, 3] each, with an [H, W] mask or a class id for each. -1 and 255 are ignored."""
     names = [str(name) for name in class_names]
@@ -104,7 +111,7 @@ def _uses_fourth_channel(image: np.ndarray) -> bool:
     return image.shape[2:] == (4,) and bool(image[..., 3].min() < image[..., 3].max())
 
 
-def _labels(split: str, images: Any, labels: Any) -> list[np.ndarray]:
+def _labels(split: str, images: Arrays, labels: Arrays) -> list[np.ndarray]:
     if len(images) != len(labels) or not len(images):
         raise InputError(f"The {split} data has {len(images)} images and {len(labels)} labels.")
     result = []
@@ -121,7 +128,7 @@ def _labels(split: str, images: Any, labels: Any) -> list[np.ndarray]:
     return result
 
 
-def _photos(images: Any) -> list[np.ndarray]:
+def _photos(images: Iterable[ArrayLike]) -> list[np.ndarray]:
     photos, brightest = [], 0.0
     for given in images:
         image = np.asarray(given)
@@ -144,13 +151,15 @@ def _photos(images: Any) -> list[np.ndarray]:
     return photos
 
 
-def from_tf_dataset(train: Any, class_names: Sequence[str], validation: Any = None) -> Dataset:
+def from_tf_dataset(
+    train: "tf.data.Dataset", class_names: Sequence[str], validation: "tf.data.Dataset | None" = None
+) -> Dataset:
     """Reads finite `tf.data.Dataset`s of (image, label), batched or not, into memory, once."""
     images, labels = _drain(train)
     return from_arrays(images, labels, class_names, None if validation is None else _drain(validation))
 
 
-def _drain(dataset: Any) -> tuple[list[np.ndarray], list[np.ndarray]]:
+def _drain(dataset: "tf.data.Dataset") -> tuple[list[np.ndarray], list[np.ndarray]]:
     if int(dataset.cardinality()) == -1:
         raise InputError("The tf.data.Dataset is endless. Pass it without .repeat().")
     if not isinstance(dataset.element_spec, tuple) or len(dataset.element_spec) != 2:

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class Sample:
     name: str
     photo: Readable | np.ndarray
     label: Callable[[], np.ndarray]
-    label_sources: tuple[Any, ...] = ()
+    label_sources: tuple[object, ...] = ()
     group: str | None = None  # Photos that the description says belong together share one.
     tags: tuple[str, ...] | None = None  # What a photo with no mask is said to show, if anything is.
     drafted: bool = False  # The label is a model's, and nobody has edited it.

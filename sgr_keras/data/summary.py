@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from sgr_keras import tasks
+from sgr_keras.aliases import Json
 from sgr_keras.data.dataset import Dataset, Sample
 from sgr_keras.data.problems import raise_problems
 from sgr_keras.data.readings import Reading
@@ -73,7 +73,7 @@ class Summary:
         """Raises one InputError that lists the problems, if there are any."""
         raise_problems(self.problems, limit)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Json]:
         names = self.dataset.class_names
         splits = {}
         for name, split in self.splits.items():

@@ -1,20 +1,24 @@
 """Checking and normalising adjacency matrices, dense or sparse."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Literal, TypeGuard, get_args
 
 import numpy as np
 
+from sgr_keras.aliases import Matrix
 from sgr_keras.errors import InputError, check_choice
 
-METHODS = ("symmetric", "row", "none")
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array, sparray
+
+Normalization = Literal["symmetric", "row", "none"]
 
 
-def is_sparse(matrix: Any) -> bool:
+def is_sparse(matrix: object) -> TypeGuard["sparray"]:
     return hasattr(matrix, "tocsr")  # Spares dense graphs the import of SciPy.
 
 
-def checked_adjacency(adjacency: Any, names: Sequence[str] | None = None) -> Any:
+def checked_adjacency(adjacency: Matrix, names: Sequence[str] | None = None) -> "np.ndarray | csr_array":
     """A float32 copy, CSR if sparse, that is square and holds only finite weights of 0 or more."""
     try:
         with np.errstate(over="ignore"):
@@ -43,13 +47,13 @@ def checked_adjacency(adjacency: Any, names: Sequence[str] | None = None) -> Any
     return matrix
 
 
-def normalize_adjacency(adjacency: Any, method: str = "symmetric") -> Any:
+def normalize_adjacency(adjacency: Matrix, method: Normalization = "symmetric") -> "np.ndarray | csr_array":
     """Adds self-loops and returns the propagation matrix P, as float32. Sparse in, sparse (CSR) out.
 
     "none": A + I. "row": D⁻¹(A + I), with row sums as degrees. "symmetric": D^-½ (A + I) D^-½, with
     column sums as degrees, which matters only for a directed graph.
     """
-    check_choice("method", method, METHODS)
+    check_choice("method", method, get_args(Normalization))
     matrix = checked_adjacency(adjacency).astype(np.float64)
     if is_sparse(matrix):
         from scipy import sparse

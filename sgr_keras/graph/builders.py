@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,13 +12,16 @@ from sgr_keras.graph.draft import Draft, checked_weight
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.names import name_key
 
+if TYPE_CHECKING:
+    import networkx
+
 log = logging.getLogger(__name__)
 
 Classes = Iterable[str] | None
 _IS_A = {"isa", "isan", "kindof", "isakindof", "typeof", "isatypeof", "subclassof", "rdfs:subclassof"}
 
 
-def from_parents(pairs: Iterable[Sequence[Any]], classes: Classes = None) -> KnowledgeGraph:
+def from_parents(pairs: Iterable[Sequence[object]], classes: Classes = None) -> KnowledgeGraph:
     """From (parent, child) pairs. A root's parent may be None or blank."""
     draft = Draft()
     for parent, child in pairs:
@@ -30,7 +33,7 @@ def from_parents(pairs: Iterable[Sequence[Any]], classes: Classes = None) -> Kno
 
 
 def from_edges(
-    edges: Iterable[Sequence[Any]], classes: Classes = None, *, directed: bool = False
+    edges: Iterable[Sequence[object]], classes: Classes = None, *, directed: bool = False
 ) -> KnowledgeGraph:
     """From (source, target) or (source, target, weight). If `directed`, source gathers from target."""
     draft = Draft()
@@ -41,7 +44,7 @@ def from_edges(
     return draft.graph(classes)
 
 
-def from_triples(triples: Iterable[Sequence[Any]], classes: Classes = None) -> KnowledgeGraph:
+def from_triples(triples: Iterable[Sequence[object]], classes: Classes = None) -> KnowledgeGraph:
     """From (subject, predicate, object) or (subject, predicate, object, count), as in a scene graph.
 
     "is a" and its like make the hierarchy. All other counts of a pair are added, then scaled so that each
@@ -68,7 +71,7 @@ def from_triples(triples: Iterable[Sequence[Any]], classes: Classes = None) -> K
     return draft.graph(classes)
 
 
-def from_networkx(network: Any, classes: Classes = None) -> KnowledgeGraph:
+def from_networkx(network: "networkx.Graph", classes: Classes = None) -> KnowledgeGraph:
     """From a networkx graph, with its `weight`s. Nodes go by `label` or `name` where all have their own."""
     names = {node: node for node in network}
     for attribute in ("name", "label"):

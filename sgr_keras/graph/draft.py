@@ -3,15 +3,19 @@
 import logging
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.limits import check_node_count
 from sgr_keras.graph.names import NameIndex, name_key
 from sgr_keras.lists import listed
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +31,7 @@ class Draft:
         self._by_key: dict[str, int] = {}
         self._conflicts: dict[tuple[int, int], None] = {}
 
-    def node(self, name: Any) -> int:
+    def node(self, name: object) -> int:
         name = str(name).strip()
         if name not in self._by_spelling:
             if not name:
@@ -37,7 +41,7 @@ class Draft:
                 self.names.append(name)
         return self._by_spelling[name]
 
-    def link(self, source: Any, target: Any, weight: Any = 1.0, *, directed: bool = False) -> None:
+    def link(self, source: object, target: object, weight: object = 1.0, *, directed: bool = False) -> None:
         i, j = self.node(source), self.node(target)
         weight = checked_weight(source, target, weight)
         if self.weights.get((i, j), weight) != weight:
@@ -50,13 +54,13 @@ class Draft:
         if i != j:  # Every node gets its self-loop when the adjacency is normalised.
             self.weights[i, j] = max(weight, self.weights.get((i, j), 0.0))
 
-    def is_a(self, child: Any, parent: Any) -> None:
+    def is_a(self, child: object, parent: object) -> None:
         above, below = self.node(parent), self.node(child)
         self.parents.setdefault(below, []).append(above)
         self.strengthen(below, above, 1.0)
         self.strengthen(above, below, 1.0)
 
-    def sparse_adjacency(self) -> Any:
+    def sparse_adjacency(self) -> "csr_array":
         from scipy import sparse
 
         self.report()
@@ -101,7 +105,7 @@ class Draft:
             log.warning("Kept the largest of the several weights given for %s.", listed(pairs))
 
 
-def checked_weight(source: Any, target: Any, weight: Any) -> float:
+def checked_weight(source: object, target: object, weight: Json) -> float:
     try:
         if math.isfinite(value := float(weight)) and value >= 0:
             return value

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from sgr_keras.aliases import Json, Matrix
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike, write_text
 from sgr_keras.graph import storage
@@ -34,8 +36,8 @@ class KnowledgeGraph:
     def __init__(
         self,
         names: Iterable[str],
-        adjacency: Any,
-        embeddings: Any = None,
+        adjacency: Matrix,
+        embeddings: ArrayLike | None = None,
         *,
         parents: Mapping[str, Iterable[str]] | None = None,
         classes: Iterable[str] | None = None,
@@ -127,7 +129,7 @@ class KnowledgeGraph:
                 reach[self.index(name)] |= reach[parent]
         return reach
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """A copy with some of the constructor's arguments changed, such as `embeddings`."""
         return type(self)(**self._arguments() | changes)
 
@@ -164,12 +166,12 @@ class KnowledgeGraph:
             adjacency=self._adjacency[np.ix_(place, place)], parents=self._renamed_parents(occupant)
         )
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Json]:
         """Plain lists and numbers, with a format version: what `save` writes and layer configs hold."""
         return storage.encode(**self._arguments())
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+    def from_dict(cls, stored: Mapping[str, Json]) -> Self:
         return cls(**storage.decode(stored))
 
     def save(self, path: PathLike) -> None:
@@ -211,7 +213,7 @@ def _check_characters(text: str) -> None:
         raise InputError(f"{text!r:.80} holds a code that is no character (a lone surrogate).")
 
 
-def _checked_embeddings(embeddings: Any, names: tuple[str, ...]) -> np.ndarray:
+def _checked_embeddings(embeddings: ArrayLike, names: tuple[str, ...]) -> np.ndarray:
     try:
         vectors = np.array(embeddings, dtype=np.float32)
     except (TypeError, ValueError):

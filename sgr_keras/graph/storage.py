@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from types import UnionType
 
 import numpy as np
 
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError, check_choice
 from sgr_keras.graph.limits import check_node_count
 from sgr_keras.graph.names import NameIndex
@@ -22,9 +23,9 @@ def encode(
     parents: Mapping[str, tuple[str, ...]],
     classes: list[str],
     source: str,
-) -> dict[str, Any]:
+) -> dict[str, Json]:
     # Names are never dict keys: Keras gives some keys in a config a meaning of its own.
-    def edges(chosen: np.ndarray) -> list[list[Any]]:
+    def edges(chosen: np.ndarray) -> list[list[Json]]:
         rows, columns = np.nonzero(chosen & (adjacency > 0))
         weights = _shortest(adjacency[rows, columns])
         return [[names[i], names[j], w] for i, j, w in zip(rows, columns, weights, strict=True)]
@@ -43,7 +44,7 @@ def encode(
     }
 
 
-def decode(stored: Mapping[str, Any]) -> dict[str, Any]:
+def decode(stored: Mapping[str, Json]) -> dict[str, Json]:
     """The arguments of `KnowledgeGraph`."""
     if not isinstance(stored, Mapping) or stored.get("format") != FORMAT:
         raise InputError(f'Not a saved graph: it lacks "format": "{FORMAT}".')
@@ -85,11 +86,11 @@ def decode(stored: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def to_json(stored: Mapping[str, Any]) -> str:
-    def text(value: Any) -> str:
+def to_json(stored: Mapping[str, Json]) -> str:
+    def text(value: Json) -> str:
         return json.dumps(value, ensure_ascii=False)
 
-    def block(value: Any) -> str:
+    def block(value: Json) -> str:
         if isinstance(value, list) and value:
             return "[\n" + ",\n".join(f"    {text(row)}" for row in value) + "\n  ]"
         return text(value)
@@ -97,7 +98,7 @@ def to_json(stored: Mapping[str, Any]) -> str:
     return "{\n" + ",\n".join(f"  {text(key)}: {block(value)}" for key, value in stored.items()) + "\n}\n"
 
 
-def _rows(stored: Mapping[str, Any], field: str, shape: str, *kinds: Any) -> list[Any]:
+def _rows(stored: Mapping[str, Json], field: str, shape: str, *kinds: type | UnionType) -> list[Json]:
     rows = stored.get(field, [])
     if not isinstance(rows, list | tuple):
         raise InputError(f'"{field}" must be a list of {shape}.')
@@ -108,6 +109,6 @@ def _rows(stored: Mapping[str, Any], field: str, shape: str, *kinds: Any) -> lis
     return list(rows)
 
 
-def _shortest(values: np.ndarray) -> list[Any]:
+def _shortest(values: np.ndarray) -> list[Json]:
     """The fewest digits that read back as the same float32: 0.1, not 0.10000000149."""
     return values.astype(str).astype(np.float64).tolist()

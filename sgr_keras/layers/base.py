@@ -1,22 +1,24 @@
 """What the SGR layers share: a graph in their config, checks on shapes, and per-node weights."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Literal, get_args
 
 import keras
 import numpy as np
 from keras import ops
 
+from sgr_keras.aliases import Json, Tensor
 from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
 
-Tensor = Any
 Shape = tuple[int | None, ...]
-VARIANTS = ("default", "paper")
+Variant = Literal["default", "paper"]
+VARIANTS = get_args(Variant)
+Initializer = str | keras.Initializer
 CHANNELS_LAST = "channels_last"  # Given outright to stock layers, whose default comes from keras.json.
 
 
-def as_graph(graph: Any) -> KnowledgeGraph:
+def as_graph(graph: KnowledgeGraph | Mapping[str, Json]) -> KnowledgeGraph:
     if isinstance(graph, KnowledgeGraph):
         return graph
     if isinstance(graph, Mapping):
@@ -46,21 +48,25 @@ class GraphLayer(keras.layers.Layer):
 
     arguments: tuple[str, ...] = ()
 
-    def __init__(self, graph: KnowledgeGraph, **kwargs: Any) -> None:
+    def __init__(self, graph: KnowledgeGraph, **kwargs: object) -> None:
         kwargs.setdefault("autocast", False)
         super().__init__(**kwargs)
         self.graph = as_graph(graph)
         # For each weight with a row for each node or class: the rows' names. Transfer matches by these.
         self.row_names: dict[str, list[str]] = {}
 
-    def add_matrix(self, name: str, shape: Shape, initializer: Any = "glorot_uniform") -> keras.Variable:
+    def add_matrix(
+        self, name: str, shape: Shape, initializer: Initializer = "glorot_uniform"
+    ) -> keras.Variable:
         return self.add_weight(name=name, shape=shape, initializer=initializer, autocast=False)
 
-    def add_rows(self, name: str, names: list[str], width: int | None, initializer: Any) -> keras.Variable:
+    def add_rows(
+        self, name: str, names: list[str], width: int | None, initializer: Initializer
+    ) -> keras.Variable:
         self.row_names[name] = names
         return self.add_matrix(name, (len(names), width), initializer)
 
-    def check_pixels(self, shape: Any) -> int:
+    def check_pixels(self, shape: Shape) -> int:
         """The number of channels of a feature map."""
         if not _is_one_shape(shape) or len(shape) < 3 or shape[-1] is None:
             raise InputError(
@@ -69,7 +75,7 @@ class GraphLayer(keras.layers.Layer):
             )
         return shape[-1]
 
-    def check_nodes(self, shape: Any) -> int:
+    def check_nodes(self, shape: Shape) -> int:
         """The number of features of each node."""
         if not _is_one_shape(shape) or len(shape) != 3 or shape[1] != len(self.graph) or shape[2] is None:
             raise InputError(
@@ -78,10 +84,10 @@ class GraphLayer(keras.layers.Layer):
             )
         return shape[2]
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, Json]:
         own = {name: getattr(self, name) for name in self.arguments}
         return super().get_config() | {"graph": self.graph.to_dict()} | own
 
 
-def _is_one_shape(shape: Any) -> bool:
+def _is_one_shape(shape: object) -> bool:
     return isinstance(shape, tuple | list) and all(side is None or isinstance(side, int) for side in shape)

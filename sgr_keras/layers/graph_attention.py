@@ -1,11 +1,12 @@
 """Graph attention (Veličković et al., ICLR 2018), with one head and soft edge weights."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import keras
 from keras import ops
 
+from sgr_keras.aliases import Tensor
+from sgr_keras.layers.base import Shape
 from sgr_keras.layers.graph_convolution import GraphConvolution, sparse_entries
 from sgr_keras.matrices import sum_over_edges
 
@@ -20,12 +21,12 @@ class GraphAttention(GraphConvolution):
     w[i, j] ∝ p[i, j] · exp(LeakyReLU(u · Z[i] + v · Z[j])). With p = A + I, that is the published layer.
     """
 
-    def build(self, input_shape: Sequence[Any]) -> None:
+    def build(self, input_shape: Sequence[Shape]) -> None:
         super().build(input_shape)
         self.own_attention = self.add_weight(name="own_attention", shape=(self.units, 1))
         self.neighbour_attention = self.add_weight(name="neighbour_attention", shape=(self.units, 1))
 
-    def propagate(self, features: Any, p: Any) -> Any:
+    def propagate(self, features: Tensor, p: Tensor) -> Tensor:
         own = ops.matmul(features, self.own_attention)
         neighbour = ops.matmul(features, self.neighbour_attention)
         if entries := sparse_entries(p, features.dtype):
@@ -36,13 +37,15 @@ class GraphAttention(GraphConvolution):
         return ops.matmul(weights * ops.cast(p > 0, weights.dtype), features)
 
 
-def _logits(scores: Any, p: Any) -> Any:
+def _logits(scores: Tensor, p: Tensor) -> Tensor:
     prior = ops.where(p > 0, ops.log(ops.where(p > 0, p, ops.ones_like(p))), ops.full_like(p, _NO_EDGE))
     return ops.leaky_relu(scores, negative_slope=0.2) + prior
 
 
-def _attend_over_edges(rows: Any, columns: Any, p: Any, features: Any, own: Any, neighbour: Any) -> Any:
-    def over_row(reduce: Any, values: Any) -> Any:
+def _attend_over_edges(
+    rows: Tensor, columns: Tensor, p: Tensor, features: Tensor, own: Tensor, neighbour: Tensor
+) -> Tensor:
+    def over_row(reduce: Callable[..., Tensor], values: Tensor) -> Tensor:
         reduced = reduce(ops.transpose(values), rows, num_segments=ops.shape(features)[-2])
         return ops.transpose(ops.take(reduced, rows, axis=0))
 

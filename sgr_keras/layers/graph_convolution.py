@@ -1,16 +1,17 @@
 """Graph convolution (Kipf and Welling, ICLR 2017): the one piece of propagation code."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import keras
 from keras import ops
 
+from sgr_keras.aliases import Json, Tensor
 from sgr_keras.errors import InputError, check_positive_int
+from sgr_keras.layers.base import Initializer, Shape
 from sgr_keras.matrices import ConstantMatrix, dense_product, sum_over_edges
 
 
-def sparse_entries(matrix: Any, dtype: str) -> tuple[Any, Any, Any] | None:
+def sparse_entries(matrix: Tensor, dtype: str) -> tuple[Tensor, Tensor, Tensor] | None:
     """Rows, columns and values of a sparse matrix, TensorFlow's, JAX's or ours; None for a dense one."""
     if isinstance(matrix, ConstantMatrix):
         return matrix.entries(dtype)
@@ -32,11 +33,11 @@ class GraphConvolution(keras.layers.Layer):
     def __init__(
         self,
         units: int,
-        activation: Any = "relu",
+        activation: str | Callable[[Tensor], Tensor] | None = "relu",
         use_bias: bool = False,
-        kernel_initializer: Any = "glorot_uniform",
-        kernel_regularizer: Any = None,
-        **kwargs: Any,
+        kernel_initializer: Initializer = "glorot_uniform",
+        kernel_regularizer: str | keras.Regularizer | None = None,
+        **kwargs: object,
     ) -> None:
         super().__init__(**kwargs)
         check_positive_int("units", units)
@@ -46,7 +47,7 @@ class GraphConvolution(keras.layers.Layer):
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
 
-    def build(self, input_shape: Sequence[Any]) -> None:
+    def build(self, input_shape: Sequence[Shape]) -> None:
         self.compute_output_shape(input_shape)
         self.kernel = self.add_weight(
             name="kernel",
@@ -57,17 +58,17 @@ class GraphConvolution(keras.layers.Layer):
         if self.use_bias:
             self.bias = self.add_weight(name="bias", shape=(self.units,), initializer="zeros")
 
-    def call(self, inputs: Sequence[Any]) -> Any:
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
         features, p = inputs
         gathered = self.propagate(ops.matmul(features, self.kernel), p)
         return self.activation(gathered + self.bias if self.use_bias else gathered)
 
-    def propagate(self, features: Any, p: Any) -> Any:
+    def propagate(self, features: Tensor, p: Tensor) -> Tensor:
         if entries := sparse_entries(p, features.dtype):
             return sum_over_edges(*entries, features, ops.shape(features)[-2])
         return dense_product(p, features)
 
-    def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
         name = type(self).__name__
         if len(input_shape) != 2 or not all(isinstance(shape, list | tuple) for shape in input_shape):
             raise InputError(f"{name} is called on a list, [features, p]; got shape {input_shape}.")
@@ -78,7 +79,7 @@ class GraphConvolution(keras.layers.Layer):
             raise InputError(f"{name} needs `p` of shape [M, M] for features {features}; got {p}.")
         return (*features[:-1], self.units)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, Json]:
         return super().get_config() | {
             "units": self.units,
             "activation": keras.activations.serialize(self.activation),

@@ -1,14 +1,14 @@
 """Semantic-to-local mapping: from nodes back to pixels."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 from keras import ops
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.errors import InputError, check_choice
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor, flatten_pixels, membership
+from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Variant, flatten_pixels, membership
 from sgr_keras.matrices import ConstantMatrix
 
 
@@ -24,7 +24,7 @@ class SemanticToLocalMapping(GraphLayer):
 
     arguments = ("variant",)
 
-    def __init__(self, graph: KnowledgeGraph, variant: str = "default", **kwargs: Any) -> None:
+    def __init__(self, graph: KnowledgeGraph, variant: Variant = "default", **kwargs: object) -> None:
         super().__init__(graph, **kwargs)
         check_choice("variant", variant, VARIANTS)
         self.variant = variant

@@ -4,7 +4,8 @@ import keras
 from keras import ops
 from scipy import sparse
 
-from sgr_keras.layers.base import GraphLayer, Shape, Tensor
+from sgr_keras.aliases import Tensor
+from sgr_keras.layers.base import GraphLayer, Shape
 from sgr_keras.layers.recording import record
 from sgr_keras.matrices import ConstantMatrix
 

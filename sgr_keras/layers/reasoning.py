@@ -1,18 +1,21 @@
 """Graph reasoning: nodes exchange features along the edges."""
 
-from typing import Any
+from typing import Literal
 
 import keras
 from keras import ops
 from scipy import sparse
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.errors import check_choice, check_positive_int
 from sgr_keras.graph import KnowledgeGraph, normalize_adjacency
-from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor
+from sgr_keras.graph.adjacency import Normalization
+from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Variant
 from sgr_keras.layers.graph_attention import GraphAttention
 from sgr_keras.layers.graph_convolution import GraphConvolution
 from sgr_keras.matrices import ConstantMatrix
 
+Propagation = Literal["convolution", "attention"]
 PROPAGATIONS = {"convolution": GraphConvolution, "attention": GraphAttention}
 LEARNED_EMBEDDING_DIM = 32
 
@@ -35,11 +38,11 @@ class GraphReasoning(GraphLayer):
     def __init__(
         self,
         graph: KnowledgeGraph,
-        variant: str = "default",
-        propagation: str = "convolution",
-        normalization: str = "symmetric",
+        variant: Variant = "default",
+        propagation: Propagation = "convolution",
+        normalization: Normalization = "symmetric",
         depth: int = 1,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         super().__init__(graph, **kwargs)
         check_choice("variant", variant, VARIANTS)

@@ -8,12 +8,15 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple
 
+from sgr_keras.aliases import Tensor
+from sgr_keras.layers.base import GraphLayer
+
 Kind = Literal["votes", "presence"]
 
 
 class Record(NamedTuple):
     kind: Kind
-    layer: Any
+    layer: GraphLayer
     logits: Any  # votes: [B, ..., classes]; presence: [B, nodes]
 
 
@@ -31,6 +34,6 @@ def recording() -> Iterator[list[Record]]:
         _open.reset(token)
 
 
-def record(kind: Kind, layer: Any, logits: Any) -> None:
+def record(kind: Kind, layer: GraphLayer, logits: Tensor) -> None:
     for records in _open.get():
         records.append(Record(kind, layer, logits))

@@ -1,16 +1,16 @@
 """The Symbolic Graph Reasoning layer (Liang et al., NeurIPS 2018)."""
 
-from typing import Any
-
 import keras
 from keras import ops
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.layers.base import GraphLayer, Shape, Tensor
+from sgr_keras.graph.adjacency import Normalization
+from sgr_keras.layers.base import GraphLayer, Shape, Variant
 from sgr_keras.layers.mapping import SemanticToLocalMapping
 from sgr_keras.layers.presence import ConceptPresence
-from sgr_keras.layers.reasoning import GraphReasoning
+from sgr_keras.layers.reasoning import GraphReasoning, Propagation
 from sgr_keras.layers.voting import LocalToSemanticVoting
 
 
@@ -34,12 +34,12 @@ class SymbolicGraphReasoning(GraphLayer):
         self,
         graph: KnowledgeGraph,
         node_dim: int = 256,
-        variant: str = "default",
-        propagation: str = "convolution",
-        normalization: str = "symmetric",
+        variant: Variant = "default",
+        propagation: Propagation = "convolution",
+        normalization: Normalization = "symmetric",
         depth: int = 1,
         return_presence: bool = False,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         super().__init__(graph, **kwargs)
         if return_presence and variant == "paper":

@@ -1,13 +1,12 @@
 """Local-to-semantic voting: from pixels to nodes."""
 
-from typing import Any
-
 import keras
 from keras import ops
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.errors import check_choice, check_positive_int
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Tensor, flatten_pixels, membership
+from sgr_keras.layers.base import VARIANTS, GraphLayer, Shape, Variant, flatten_pixels, membership
 from sgr_keras.layers.recording import record
 from sgr_keras.matrices import ConstantMatrix
 
@@ -30,7 +29,7 @@ class LocalToSemanticVoting(GraphLayer):
     arguments = ("node_dim", "variant")
 
     def __init__(
-        self, graph: KnowledgeGraph, node_dim: int = 256, variant: str = "default", **kwargs: Any
+        self, graph: KnowledgeGraph, node_dim: int = 256, variant: Variant = "default", **kwargs: object
     ) -> None:
         super().__init__(graph, **kwargs)
         check_positive_int("node_dim", node_dim)

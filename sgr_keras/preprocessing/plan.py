@@ -3,10 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError, check_choice, check_positive_int
 from sgr_keras.preprocessing.photos import Size
 from sgr_keras.preprocessing.tiles import Tile, scaled, spans
@@ -43,13 +44,13 @@ class Preprocessing:
         object.__setattr__(self, "window", _checked_size("window", self.window))
 
     @classmethod
-    def of(cls, given: "Self | Mapping[str, Any] | Size | None") -> Self:
+    def of(cls, given: "Self | Mapping[str, Json] | Size | None") -> Self:
         """From itself, from what `to_dict` gave, or from a bare input size."""
         if isinstance(given, cls):
             return given
         return cls(**given) if isinstance(given, Mapping) else cls(given)  # type: ignore[arg-type]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Json]:
         return {
             key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()
         }

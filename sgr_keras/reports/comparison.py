@@ -142,7 +142,7 @@ def _table(rows: list[list[str]]) -> str:
 
 def _image(figure: Figure, description: str) -> str:
     png = io.BytesIO()
-    save_figure(figure, png, format="png", dpi=110)
+    save_figure(figure, png, dpi=110)
     encoded = base64.b64encode(png.getvalue()).decode()
     return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'
 

@@ -1,11 +1,12 @@
 """An explanation as one picture: vote maps above; presence and the active part of the graph below."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import networkx as nx
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -58,7 +59,7 @@ def explanation_figure(explanation: "Explanation", photo: np.ndarray) -> Figure:
     return figure
 
 
-def _draw_presence(axes: Any, explanation: "Explanation", labels: dict[int, str]) -> None:
+def _draw_presence(axes: Axes, explanation: "Explanation", labels: dict[int, str]) -> None:
     nodes, rows = list(labels), np.arange(len(labels))
     axes.barh(
         rows - 0.2, explanation.strongest_vote[nodes], 0.4, color="0.7", label="before (strongest vote)"
@@ -70,7 +71,7 @@ def _draw_presence(axes: Any, explanation: "Explanation", labels: dict[int, str]
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.99), ncols=2, frameon=False, borderpad=0)
 
 
-def _draw_active_graph(axes: Any, explanation: "Explanation", labels: dict[int, str]) -> None:
+def _draw_active_graph(axes: Axes, explanation: "Explanation", labels: dict[int, str]) -> None:
     """Ancestors to the left of their descendants, each class on a row of its own."""
     graph, nodes = explanation.graph, list(labels)
     ancestry = graph.ancestry()[np.ix_(nodes, nodes)]

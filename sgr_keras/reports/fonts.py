@@ -5,7 +5,7 @@ import logging
 import warnings
 from functools import cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,8 +28,8 @@ def font_file(text: str = "") -> Path:
     return _usual_font()
 
 
-def save_figure(figure: "Figure", file: Path | IO[bytes], **options: Any) -> None:
-    """`figure.savefig`, with each text in a font that can show it."""
+def save_figure(figure: "Figure", file: Path | IO[bytes], dpi: float = 100) -> None:
+    """`figure.savefig`, with each text in a font that can show it. A stream gets a PNG."""
     from matplotlib.text import Text
 
     for text in figure.findobj(Text):
@@ -39,7 +39,7 @@ def save_figure(figure: "Figure", file: Path | IO[bytes], **options: Any) -> Non
             text.set_fontproperties(properties)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure.savefig(file, **options)
+        figure.savefig(file, dpi=dpi, format=None if isinstance(file, Path) else "png")
 
 
 @cache

@@ -1,12 +1,12 @@
 """The figures of `Scorer.result`, for a terminal."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from rich.table import Table
 from rich.text import Text
 
 from sgr_keras import tasks
+from sgr_keras.aliases import Json
 from sgr_keras.console import out
 from sgr_keras.lists import counted
 from sgr_keras.reports.text import printable
@@ -16,7 +16,7 @@ def percent(share: float | None, otherwise: str = "–") -> str:
     return otherwise if share is None else f"{100 * share:.1f}"
 
 
-def summary(result: Mapping[str, Any]) -> str:
+def summary(result: Mapping[str, Json]) -> str:
     totals = tasks.named(result["task"]).totals
     line = ", ".join(f"{figure.label} {percent(result[figure.key])}%" for figure in totals)
     line += f" on {counted(result['images'], 'image')}."
@@ -25,7 +25,7 @@ def summary(result: Mapping[str, Any]) -> str:
     return line
 
 
-def class_table(result: Mapping[str, Any]) -> Table:
+def class_table(result: Mapping[str, Json]) -> Table:
     task = tasks.named(result["task"])
     table = Table("Class", box=None, pad_edge=False)
     for heading in [*(f"{figure.label} %" for figure in task.by_class), task.unit.capitalize()]:
@@ -38,6 +38,6 @@ def class_table(result: Mapping[str, Any]) -> Table:
     return table
 
 
-def print_scores(result: Mapping[str, Any]) -> None:
+def print_scores(result: Mapping[str, Json]) -> None:
     out.print(class_table(result))
     out.print(summary(result))

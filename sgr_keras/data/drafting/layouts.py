@@ -6,10 +6,11 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from sgr_keras.aliases import Json
 from sgr_keras.data.class_lists import is_background, tidy_name
 from sgr_keras.data.colours import as_text
 from sgr_keras.data.description import Description
@@ -20,7 +21,6 @@ from sgr_keras.files import atomic_path, write_text
 from sgr_keras.preprocessing import IGNORE
 
 _LABELME_VERSION = "5.0.0"  # of the format, which LabelMe compares with its own
-Json = dict[str, Any]
 
 
 class Encoded(NamedTuple):

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from sgr_keras.aliases import Json
 from sgr_keras.data.images import MAX_PIXELS
 from sgr_keras.errors import InputError
 from sgr_keras.files import read_text
@@ -29,21 +29,21 @@ def expecting(format: str, source: object) -> Iterator[None]:
         raise InputError(f"{source} is not valid {format}: {error}.") from None
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path) -> Json:
     if path.stat().st_size > MAX_JSON_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_JSON_BYTES // 10**9} GB.")
     with expecting("JSON", path):
         return json.loads(read_text(path))
 
 
-def checked_size(height: Any, width: Any) -> Size:
+def checked_size(height: Json, width: Json) -> Size:
     size = int(height), int(width)
     if min(size) < 1 or size[0] * size[1] > MAX_PIXELS:
         raise ValueError(f"the size {height}x{width} is not between 1 and {MAX_PIXELS:,} pixels")
     return size
 
 
-def checked_points(points: Any, size: Size) -> np.ndarray:
+def checked_points(points: Json, size: Size) -> np.ndarray:
     """[N, 2] of (x, y). Bounded, because drawing takes time and memory in proportion to the coordinates."""
     array = np.asarray(points, np.float64).reshape(-1, 2)
     if not (np.abs(array) <= 10 * max(size) + 1000).all():

@@ -6,10 +6,10 @@ import warnings
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from sgr_keras.aliases import Json
 from sgr_keras.data.class_lists import is_background, tidy_name
 from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.dataset import Sample, check_class_count
@@ -23,7 +23,7 @@ from sgr_keras.errors import InputError
 from sgr_keras.lists import listed
 from sgr_keras.preprocessing import IGNORE, Size
 
-Region = tuple[bool, str, Any]  # whether it is stuff, its class, and its segmentation
+Region = tuple[bool, str, Json]  # whether it is stuff, its class, and its segmentation
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "image_info_")
 _STUFF_OTHER = (183, "other")  # COCO's stuff files give this to every pixel that is not stuff
 
@@ -139,7 +139,7 @@ def with_background(names: list[str]) -> list[str]:
     return [background, *(name for name in names if name != background)]
 
 
-def _headings(document: Any) -> set[str]:
+def _headings(document: Json) -> set[str]:
     """The names that stand above other categories."""
     categories = document["categories"]
     return {
@@ -148,9 +148,9 @@ def _headings(document: Any) -> set[str]:
 
 
 def _regions(
-    document: Any, categories: dict[Any, str], stuff: bool, file: File, findings: Findings
-) -> dict[Any, list[Region]]:
-    regions: dict[Any, list[Region]] = {image["id"]: [] for image in document["images"]}
+    document: Json, categories: dict[Json, str], stuff: bool, file: File, findings: Findings
+) -> dict[Json, list[Region]]:
+    regions: dict[Json, list[Region]] = {image["id"]: [] for image in document["images"]}
     if len(regions) < len(document["images"]):
         raise ValueError("two images have the same id")
     faults, empty = defaultdict(list), []
@@ -209,7 +209,7 @@ def paint(
     return np.ascontiguousarray(label)
 
 
-def _polygons(segmentation: list[Any]) -> list[Any]:
+def _polygons(segmentation: list[Json]) -> list[Json]:
     """COCO has a list of flat polygons. Tools also write one polygon alone, and points as pairs."""
     if _is_flat(segmentation) or all(len(part) == 2 and _is_flat(part) for part in segmentation):
         segmentation = [segmentation]
@@ -217,11 +217,11 @@ def _polygons(segmentation: list[Any]) -> list[Any]:
     return [part for part in segmentation if part and len(part) >= (6 if _is_flat(part) else 3)]
 
 
-def _is_flat(numbers: Any) -> bool:
+def _is_flat(numbers: Json) -> bool:
     return isinstance(numbers[0], int | float)
 
 
-def _runs(segmentation: Any, size: Size) -> Any:
+def _runs(segmentation: Json, size: Size) -> Json:
     from pycocotools import mask as rle
 
     if isinstance(segmentation, list):

@@ -8,11 +8,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from sgr_keras.aliases import Json
 from sgr_keras.data.class_lists import is_background, is_void, tidy_name
 from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.dataset import Sample
@@ -149,7 +149,7 @@ def _name(label: str) -> str:
     return "background" if is_background(name) else name
 
 
-def _covers_something(shape: Any) -> bool:
+def _covers_something(shape: Json) -> bool:
     """LabelMe keeps a shape that was begun and never finished."""
     return len(shape["points"]) >= _FEWEST_POINTS.get(shape.get("shape_type") or "polygon", 1)
 
@@ -182,7 +182,7 @@ def _draw(file: Path, photo: Readable, class_id: dict[str, int]) -> np.ndarray:
     return np.asarray(canvas, np.int32) - 1
 
 
-def _draw_shape(canvas: Image.Image, shape: Any, ink: int, size: Size, file: Path) -> None:
+def _draw_shape(canvas: Image.Image, shape: Json, ink: int, size: Size, file: Path) -> None:
     points = checked_points(shape["points"], size)
     kind, xy = shape.get("shape_type") or "polygon", [(x, y) for x, y in points.tolist()]
     pen = ImageDraw.Draw(canvas)

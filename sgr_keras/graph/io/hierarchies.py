@@ -3,10 +3,10 @@
 import json
 import logging
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import yaml
 
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError
 from sgr_keras.graph.builders import Classes
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
@@ -25,7 +25,7 @@ _WRAPPERS = {"categories", "classes", "groups", "labels", "nodes", "taxonomy", "
 class _NamesLoader(BoundedLoader):
     """Builds only strings, lists and dicts, so `no`, `null` and `1` are names."""
 
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Json:
         pairs = []
         for key, value in node.value:
             below = self.construct_object(value, deep)
@@ -38,9 +38,9 @@ class _NamesLoader(BoundedLoader):
             pairs.append((self.construct_scalar(key), below))
         return _joined(pairs)
 
-    def construct_scalar(self, node: Any) -> Any:
-        name = super().construct_scalar(node)
-        if not node.style and node.end_mark.line > node.start_mark.line:
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        name = str(super().construct_scalar(node))
+        if isinstance(node, yaml.ScalarNode) and not node.style and node.end_mark.line > node.start_mark.line:
             raise InputError(
                 f"Line {node.start_mark.line + 1}: the name {name!r:.60} runs over several lines. "
                 "End a group's name with a colon, and start each of its members with a dash."
@@ -67,7 +67,7 @@ def parse_hierarchy(text: str, classes: Classes = None, *, is_json: bool = False
     return from_hierarchy(tree, classes).replace(source=source)
 
 
-def _without_heading(tree: dict[str, Any]) -> Any:
+def _without_heading(tree: dict[str, Json]) -> Json:
     """The hierarchy itself, where the file also has a title, or is a COCO file with much else in it."""
     if "name" in tree and has_relatives(tree):
         return tree
@@ -88,7 +88,7 @@ def _without_heading(tree: dict[str, Any]) -> Any:
     return rest
 
 
-def _check_way_up(tree: Any, classes: Classes) -> None:
+def _check_way_up(tree: Json, classes: Classes) -> None:
     """Refuses lines such as `car: vehicle`, which read as well one way as the other."""
     parts = [part for part in (tree if isinstance(tree, list) else [tree]) if isinstance(part, dict)]
     if any(map(is_record, parts)):
@@ -105,7 +105,7 @@ def _check_way_up(tree: Any, classes: Classes) -> None:
         raise upside_down(pairs[0][0], singles[0])
 
 
-def _parse_json(text: str) -> Any:
+def _parse_json(text: str) -> Json:
     try:
         return json.loads(text, object_pairs_hook=_joined, parse_int=str, parse_float=str)
     except json.JSONDecodeError as error:
@@ -114,9 +114,9 @@ def _parse_json(text: str) -> Any:
         raise InputError(f"The hierarchy is more than {MAX_DEPTH} levels deep.") from None
 
 
-def _joined(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def _joined(pairs: Iterable[tuple[str, Json]]) -> dict[str, Json]:
     """A group that is written twice gets both sets of members, where a parser would drop the first."""
-    groups: dict[str, Any] = {}
+    groups: dict[str, Json] = {}
     for name, below in pairs:
         if name in groups:
             parts = (groups[name], below)

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sgr_keras.errors import InputError, did_you_mean, faults_of
 from sgr_keras.files import PathLike, read_text
@@ -17,6 +17,11 @@ from sgr_keras.graph.names import NameIndex
 from sgr_keras.graph.storage import FORMAT
 from sgr_keras.graph.tables import Layout, Table, read_table
 from sgr_keras.lists import listed
+
+if TYPE_CHECKING:
+    import networkx
+    import numpy as np
+    from scipy.sparse import csr_array
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +64,7 @@ def load_graph(
         raise InputError("A graph file ends in .json, .yaml, .csv, .tsv or .graphml.")
 
 
-def load_network(name_or_path: PathLike) -> tuple[list[str], Any]:
+def load_network(name_or_path: PathLike) -> tuple[list[str], "np.ndarray | csr_array"]:
     """Names and adjacency of any graph. An edge table stays sparse, and may have any number of nodes."""
     path = Path(name_or_path)
     if path.suffix.lower() not in _TABLE_SUFFIXES or not path.is_file():
@@ -101,7 +106,7 @@ def _parse_saved(text: str) -> KnowledgeGraph:
     return KnowledgeGraph.from_dict(stored)
 
 
-def _read_graphml(path: Path) -> Any:
+def _read_graphml(path: Path) -> "networkx.Graph":
     import networkx
 
     try:

@@ -5,6 +5,7 @@ check these readers against gensim's.
 """
 
 import gzip
+import io
 import re
 import struct
 import zlib
@@ -12,7 +13,6 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
 
 import numpy as np
 
@@ -24,6 +24,7 @@ _DOWNLOADER_NAME = re.compile(r"(glove|word2vec|fasttext|conceptnet)(-[a-z0-9]+)
 _LONGEST_LINE = 1 << 20
 _CUT_SHORT = "it is cut short"
 
+Stream = io.BufferedReader | gzip.GzipFile
 Wanted = Callable[[bytes], bool]
 
 
@@ -39,7 +40,7 @@ def read_vectors(source: PathLike, words: Collection[str]) -> tuple[dict[str, np
 
     try:
         with path.open("rb") as raw:
-            stream: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+            stream: Stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
             start = stream.peek(4)[:4]
             if start == _FASTTEXT_MAGIC:
                 return _fasttext(stream, words)
@@ -78,7 +79,7 @@ def _word(token: bytes) -> str:
     return token.decode(errors="replace").lower().removeprefix("/c/en/").replace(" ", "_")
 
 
-def _word2vec(stream: IO[bytes], wanted: Wanted) -> Iterator[tuple[bytes, np.ndarray]]:
+def _word2vec(stream: Stream, wanted: Wanted) -> Iterator[tuple[bytes, np.ndarray]]:
     """word2vec's binary and text formats. fastText's .vec is the latter, as is GloVe's, less the header."""
     lines = (line for line in iter(partial(stream.readline, _LONGEST_LINE), b"") if not line.isspace())
     first = next(lines, b"").removeprefix(b"\xef\xbb\xbf")
@@ -118,7 +119,7 @@ def _is_text(line: bytes, size: int) -> bool:
         return False
 
 
-def _binary(stream: IO[bytes], count: int, size: int, wanted: Wanted) -> Iterator[tuple[bytes, np.ndarray]]:
+def _binary(stream: Stream, count: int, size: int, wanted: Wanted) -> Iterator[tuple[bytes, np.ndarray]]:
     for _ in range(count):
         token, numbers = _until(stream, b" ").lstrip(b"\n"), _exactly(stream, 4 * size)
         if b"\n" in token:
@@ -127,11 +128,11 @@ def _binary(stream: IO[bytes], count: int, size: int, wanted: Wanted) -> Iterato
             yield token, np.frombuffer(numbers, dtype="<f4")
 
 
-def _fasttext(stream: IO[bytes], words: Collection[str]) -> tuple[dict[str, np.ndarray], set[str]]:
+def _fasttext(stream: Stream, words: Collection[str]) -> tuple[dict[str, np.ndarray], set[str]]:
     """A word's vector is the mean of its own row, if it has one, and the rows of its character n-grams."""
     from gensim.models.fasttext import ft_ngram_hashes
 
-    def unpack(layout: str) -> tuple[Any, ...]:
+    def unpack(layout: str) -> tuple[int, ...]:
         return struct.unpack(layout, stream.read(struct.calcsize(layout)))
 
     *_, buckets, shortest, longest, _, _ = unpack("<14id")
@@ -161,7 +162,7 @@ def _fasttext(stream: IO[bytes], words: Collection[str]) -> tuple[dict[str, np.n
     return vectors, vectors.keys() - own_row.keys()
 
 
-def _until(stream: Any, end: bytes) -> bytes:
+def _until(stream: Stream, end: bytes) -> bytes:
     token = b""
     while end not in (ahead := stream.peek(64)[:64]):
         if not ahead or len(token) > _LONGEST_LINE:
@@ -170,7 +171,7 @@ def _until(stream: Any, end: bytes) -> bytes:
     return token + stream.read(ahead.index(end) + 1)[:-1]
 
 
-def _exactly(stream: IO[bytes], size: int) -> bytes:
+def _exactly(stream: Stream, size: int) -> bytes:
     if len(data := stream.read(size)) < size:
         raise EOFError
     return data

@@ -1,20 +1,27 @@
 """Node vectors from a graph's structure alone, for nodes whose names mean nothing."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
+from sgr_keras.aliases import Matrix
 from sgr_keras.errors import check_choice, check_positive_int
 from sgr_keras.graph.adjacency import checked_adjacency
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+WalkMethod = Literal["deepwalk", "factorization"]
 _WALKS_PER_NODE = 10
 _FEWEST_WALKS = 1000  # Small graphs get more walks a node, or word2vec would hardly move.
 _WALK_LENGTH = 40
 _WINDOW = 5
 
 
-def embed_nodes(adjacency: Any, size: int = 64, method: str = "deepwalk", seed: int = 0) -> np.ndarray:
+def embed_nodes(
+    adjacency: Matrix, size: int = 64, method: WalkMethod = "deepwalk", seed: int = 0
+) -> np.ndarray:
     """M × `size` vectors of unit length, from a dense or sparse adjacency.
 
     Both methods start from random walks that follow the weights. "deepwalk" (Perozzi et al. 2014) trains
@@ -22,14 +29,14 @@ def embed_nodes(adjacency: Any, size: int = 64, method: str = "deepwalk", seed: 
     """
     from scipy import sparse
 
-    check_choice("method", method, ("deepwalk", "factorization"))
+    check_choice("method", method, get_args(WalkMethod))
     check_positive_int("size", size)
     walks = random_walks(sparse.csr_array(checked_adjacency(adjacency)), np.random.default_rng(seed))
     vectors = _deepwalk(walks, size, seed) if method == "deepwalk" else _factorization(walks, size, seed)
     return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)).astype(np.float32)
 
 
-def random_walks(adjacency: Any, random: np.random.Generator) -> np.ndarray:
+def random_walks(adjacency: "csr_array", random: np.random.Generator) -> np.ndarray:
     """One walk a row, equally many from each node. A walk stays where it has no way out."""
     from scipy import sparse
 
