@@ -1,8 +1,4 @@
-"""What each `sgr graph` command does, from files to files.
-
-Everywhere, `classes` is a class list file, a data set's folder, or names joined by commas, and `out` is
-replaced only with `overwrite`.
-"""
+"""What each `sgr graph` command does, from files to files."""
 
 import csv
 from collections.abc import Iterable, Mapping
@@ -12,7 +8,7 @@ from typing import TYPE_CHECKING
 from sgr_keras import graph as graphs
 from sgr_keras.console import native_logs_hidden
 from sgr_keras.errors import InputError
-from sgr_keras.files import atomic_path
+from sgr_keras.files import PathLike, atomic_path
 from sgr_keras.graph import KnowledgeGraph, load_graph
 from sgr_keras.graph.io.loading import load_network, load_node_labels
 from sgr_keras.graph.vectors.walks import WalkMethod
@@ -25,8 +21,25 @@ if TYPE_CHECKING:
 _LONGEST_PATH_TRIED = 200  # A longer list of names is an error to the file system.
 
 
-def show(source: str, classes: str | None, out: Path | None, overwrite: bool) -> KnowledgeGraph:
-    """Opens a graph, and draws it if there is an `out`."""
+def show(
+    source: PathLike, classes: str | None = None, out: PathLike | None = None, overwrite: bool = False
+) -> KnowledgeGraph:
+    """Opens a graph, and draws it if there is an `out`.
+
+    Args:
+        source: A graph's name or file, as for `load_graph`.
+        classes: Keep only these and their ancestors: a class list, a data set, or names joined by commas.
+        out: The .png, .svg or .pdf file to write.
+        overwrite: Whether to replace `out` if it exists.
+
+    Returns:
+        The graph.
+
+    Example:
+        >>> from sgr_keras import graph_tools
+        >>> graph_tools.show("cityscapes", "car,bus", "graph.png").classes
+        ['car', 'bus']
+    """
     _check_free(out, overwrite)
     graph = load_graph(source, _class_names(classes) if classes else None)
     if out:
@@ -36,20 +49,78 @@ def show(source: str, classes: str | None, out: Path | None, overwrite: bool) ->
     return graph
 
 
-def build(source: str, classes: str | None, directed: bool, out: Path, overwrite: bool) -> KnowledgeGraph:
+def build(
+    source: PathLike, classes: str | None, directed: bool, out: PathLike, overwrite: bool = False
+) -> KnowledgeGraph:
+    """Saves a graph that is read from a hierarchy, a table or GraphML, or cut out of a larger one.
+
+    Args:
+        source: A graph's name or file, as for `load_graph`.
+        classes: Keep only these and their ancestors: a class list, a data set, or names joined by commas.
+        directed: Whether, in a table of edges, only the source gathers from the target.
+        out: The graph file to write.
+        overwrite: Whether to replace `out` if it exists.
+
+    Returns:
+        The graph.
+
+    Example:
+        >>> from sgr_keras import graph_tools
+        >>> graph_tools.build("cityscapes", "photos", directed=False, out="graph.json").classes
+        ['sky', 'road', 'car']
+    """
     _check_free(out, overwrite)
     return _saved(load_graph(source, _class_names(classes) if classes else None, directed=directed), out)
 
 
 def wordnet(
-    classes: str, senses: Mapping[str, str], folder: Path | None, out: Path | None, overwrite: bool
+    classes: str,
+    senses: Mapping[str, str],
+    folder: PathLike | None,
+    out: PathLike | None,
+    overwrite: bool = False,
 ) -> tuple[KnowledgeGraph, list[Sense]]:
+    """Builds a hierarchy from class names alone, and saves it if there is an `out`.
+
+    Args:
+        classes: A class list, a data set, or names joined by commas.
+        senses, folder: As for `from_wordnet`.
+        out: The graph file to write.
+        overwrite: Whether to replace `out` if it exists.
+
+    Returns:
+        The graph, and the sense chosen for each name.
+
+    Example:
+        >>> from sgr_keras import graph_tools
+        >>> graph, senses = graph_tools.wordnet("cat,mouse", {"mouse": "mouse.n.04"}, None, "graph.json")
+        >>> senses[1].synset
+        'mouse.n.04'
+    """
     _check_free(out, overwrite)
     graph, chosen = graphs.from_wordnet(_class_names(classes), senses, folder=folder)
     return _saved(graph, out), chosen
 
 
-def labels(data: Path, cooccurrence: bool, touching: bool, out: Path, overwrite: bool) -> KnowledgeGraph:
+def labels(
+    data: PathLike, cooccurrence: bool, touching: bool, out: PathLike, overwrite: bool = False
+) -> KnowledgeGraph:
+    """Saves the graph that a data set's training masks give.
+
+    Args:
+        data: The data set's folder.
+        cooccurrence, touching: As for `from_labels`.
+        out: The graph file to write.
+        overwrite: Whether to replace `out` if it exists.
+
+    Returns:
+        The graph.
+
+    Example:
+        >>> from sgr_keras import graph_tools
+        >>> graph_tools.labels("photos", cooccurrence=True, touching=True, out="graph.json")
+        <KnowledgeGraph: 3 nodes (3 classes), 3 edges, no vectors>
+    """
     from sgr_keras.data import open_dataset
 
     _check_free(out, overwrite)
@@ -63,21 +134,56 @@ def labels(data: Path, cooccurrence: bool, touching: bool, out: Path, overwrite:
     return _saved(graph, out)
 
 
-def merge(sources: Iterable[str], classes: str | None, out: Path, overwrite: bool) -> KnowledgeGraph:
+def merge(
+    sources: Iterable[PathLike], classes: str | None, out: PathLike, overwrite: bool = False
+) -> KnowledgeGraph:
+    """Joins graphs by their nodes' names, and saves the result.
+
+    Args:
+        sources: The graphs' names or files, as for `load_graph`.
+        classes: Keep only these and their ancestors: a class list, a data set, or names joined by commas.
+        out: The graph file to write.
+        overwrite: Whether to replace `out` if it exists.
+
+    Returns:
+        The graph.
+
+    Example:
+        >>> from sgr_keras import graph_tools
+        >>> graph_tools.merge(["camvid", "voc"], "road,dog", "graph.json").classes
+        ['road', 'dog']
+    """
     _check_free(out, overwrite)
     merged = graphs.merge(*map(load_graph, sources))
     return _saved(merged.subgraph(_class_names(classes)) if classes else merged, out)
 
 
 def embed(
-    source: str,
-    vectors: str | None,
+    source: PathLike,
+    vectors: PathLike | None,
     method: WalkMethod | None,
     size: int,
     seed: int,
-    out: Path,
-    overwrite: bool,
+    out: PathLike,
+    overwrite: bool = False,
 ) -> KnowledgeGraph:
+    """Saves a graph with a vector for each node. Give either `vectors` or `method`.
+
+    Args:
+        source: A graph's name or file, as for `load_graph`.
+        vectors: The `source` of `with_word_vectors`.
+        method, size, seed: As for `embed_nodes`.
+        out: The graph file to write.
+        overwrite: Whether to replace `out` if it exists.
+
+    Returns:
+        The graph.
+
+    Example:
+        >>> from sgr_keras import graph_tools
+        >>> graph_tools.embed("camvid", None, "factorization", size=8, seed=0, out="graph.json")
+        <KnowledgeGraph: ... vectors of 8>
+    """
     _check_free(out, overwrite)
     graph = load_graph(source)
     if vectors and not method:
@@ -88,9 +194,28 @@ def embed(
 
 
 def classify(
-    source: str, known: Path, epochs: int, seed: int, out: Path, overwrite: bool
+    source: PathLike, known: PathLike, epochs: int, seed: int, out: PathLike, overwrite: bool = False
 ) -> list["NodePrediction"]:
-    """Writes a table of node,label,confidence,given."""
+    r"""Labels every node from the labels of a few, and saves them as a table.
+
+    Args:
+        source: A graph's name or file, as for `load_graph`.
+        known: A table with the columns `node` and `label`.
+        epochs, seed: As for `classify_nodes`.
+        out: The CSV file to write, with the columns `node`, `label`, `confidence` and `given`.
+        overwrite: Whether to replace `out` if it exists.
+
+    Returns:
+        What `classify_nodes` gives.
+
+    Example:
+        >>> from sgr_keras import graph_tools
+        >>> with open("known.csv", "w") as file:
+        ...     print("node,label", "car,moving", "road,still", sep="\n", file=file)
+        >>> nodes = graph_tools.classify("camvid", "known.csv", epochs=5, seed=0, out="nodes.csv")
+        >>> sum(node.given for node in nodes)
+        2
+    """
     _check_free(out, overwrite)
     names, adjacency = load_network(source)
     given = load_node_labels(known, names)
@@ -121,14 +246,14 @@ def _class_names(classes: str) -> list[str]:
     return [entry.name for entry in entries if not is_void(entry.name)]
 
 
-def _check_free(out: Path | None, overwrite: bool) -> None:
-    if out and out.is_dir():
+def _check_free(out: PathLike | None, overwrite: bool) -> None:
+    if out and Path(out).is_dir():
         raise InputError(f"{out} is a folder; --out takes a file's name.")
-    if out and out.exists() and not overwrite:
+    if out and Path(out).exists() and not overwrite:
         raise InputError(f"{out} exists. Add --overwrite to replace it.")
 
 
-def _saved(graph: KnowledgeGraph, out: Path | None) -> KnowledgeGraph:
+def _saved(graph: KnowledgeGraph, out: PathLike | None) -> KnowledgeGraph:
     if out:
         graph.save(out)
     return graph

@@ -23,6 +23,15 @@ class ConfusionMatrix:
     """`counts[i, j]` is how many pixels or images of class i were called class j.
 
     Every figure comes from the counts of the whole split, so none depends on the batch size.
+
+    Args:
+        class_names: The classes, in id order.
+
+    Example:
+        >>> matrix = sgr.metrics.ConfusionMatrix(["sky", "road"])
+        >>> matrix.update(labels=[0, 0, 1, 255], predictions=[0, 1, 1, 1])
+        >>> matrix.per_class_iou
+        {'sky': 0.5, 'road': 0.5}
     """
 
     def __init__(self, class_names: Sequence[str]) -> None:
@@ -80,6 +89,7 @@ class ConfusionMatrix:
 
     @property
     def pixel_accuracy(self) -> float:
+        """The share of all answers that are right; NaN if nothing was counted."""
         total = int(self.counts.sum())
         return int(self.counts.trace()) / total if total else float("nan")
 

@@ -41,8 +41,9 @@ class Mirror:
         unpaired: Classes that tell a side and have no partner. If there are any, nothing may be flipped.
 
     Example:
-        >>> mirror = Mirror.find(["wheel", "left_door", "right_door"])
-        >>> mirror.order(["wheel", "left_door", "right_door"])
+        >>> from sgr_keras.mirror import Mirror
+        >>> names = ["wheel", "left_door", "right_door"]
+        >>> Mirror.find(names).order(names)
         [0, 2, 1]
     """
 

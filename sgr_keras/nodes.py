@@ -18,7 +18,20 @@ from sgr_keras.layers.graph_convolution import GraphConvolution
 
 
 def sparse_tensor(matrix: Matrix) -> tf.SparseTensor:
-    """A SciPy matrix as the graph layers take it."""
+    """A SciPy matrix as the graph layers take it.
+
+    Args:
+        matrix: Such as `normalize_adjacency` gives for a sparse adjacency.
+
+    Returns:
+        The same matrix, in float32.
+
+    Example:
+        >>> from scipy import sparse
+        >>> from sgr_keras.nodes import sparse_tensor
+        >>> sparse_tensor(sparse.eye_array(2)).indices.numpy().tolist()
+        [[0, 0], [1, 1]]
+    """
     entries = sparse.coo_array(matrix, dtype=np.float32)
     entries.sum_duplicates()
     return tf.SparseTensor(np.column_stack(entries.coords).astype(np.int64), entries.data, entries.shape)
@@ -40,8 +53,18 @@ class NodeClassifier(keras.Model):
 
     Args:
         adjacency: M × M, dense or SciPy sparse, not yet normalised.
+        class_count: How many classes there are.
         features: M × D, dense or SciPy sparse. By default the identity, so each node learns its own.
-        hidden: the width of each layer before the last.
+        hidden: The width of each layer before the last.
+        activation: The name of those layers' activation.
+        dropout: The share of each layer's inputs that is dropped in training.
+        seed: Chooses the first weights, and what is dropped.
+
+    Example:
+        >>> from sgr_keras.nodes import NodeClassifier
+        >>> model = NodeClassifier([[0, 1, 0], [1, 0, 1], [0, 1, 0]], class_count=4)
+        >>> tuple(model(np.array([0, 2])).shape)
+        (2, 4)
     """
 
     steps_per_execution: int
@@ -133,9 +156,24 @@ def classify_nodes(
     epochs: int = 200,
     seed: int = 0,
 ) -> list[NodePrediction]:
-    """Labels every node, from the labels of some, which are keyed by node number.
+    """Labels every node of a graph, from the labels of some.
 
-    Without `features`, nodes are described by `embed_nodes`, which reaches farther than two layers do.
+    Args:
+        adjacency: M × M, dense or SciPy sparse, not yet normalised.
+        labels: The known labels, by node number.
+        features: M × D. By default they come from `embed_nodes`, which reaches farther than two layers do.
+        epochs: How long to train.
+        seed: Chooses the walks and the first weights.
+
+    Returns:
+        For each node, its `label`, the `confidence` in it, and whether it was `given`. Without `features`,
+        the label is None for a node that no path joins to a labelled one.
+
+    Example:
+        >>> from sgr_keras.nodes import classify_nodes
+        >>> pairs = sgr.graph.from_edges([("a", "b"), ("c", "d")]).adjacency
+        >>> [node.label for node in classify_nodes(pairs, {0: "red", 2: "blue"})]
+        ['red', 'red', 'blue', 'blue']
     """
     classes = list(dict.fromkeys(labels.values()))
     if len(classes) < 2:

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import sgr_keras as sgr
+from sgr_keras.graph.wordnet.database import find_wordnet
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests/fixtures/version-2"
@@ -60,7 +61,10 @@ def test_the_examples_run(name, example_files, no_downloads, tmp_path):
     assert docstrings
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     failures = []
-    for docstring in docstrings:
+    runnable = [one for one in docstrings if find_wordnet() or not one.name.endswith("wordnet")]
+    for docstring in runnable:
         with contextlib.chdir(shutil.copytree(example_files, tmp_path / docstring.name)):
             runner.run(docstring, out=failures.append)
     assert not failures, "".join(failures)
+    if runnable != docstrings:
+        pytest.skip("WordNet is not installed; `apt install wordnet-base` has it")

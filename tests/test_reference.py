@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[1]
 script = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/make_reference.py")))
 
 # The modules and packages whose public names must be fully documented.
-COMPLETE = ("sgr_keras.errors",)
+COMPLETE = ("errors", "graph", "layers", "metrics", "mirror", "nodes", "preprocessing", "reports", "data")
+UNFINISHED = ("data.augment", "data.features", "data.pipeline")
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,9 @@ def test_the_reference_is_up_to_date(package):
 
 
 def test_public_names_have_args_returns_and_an_example(package):
-    assert {name: gaps for name, gaps in script.all_gaps(package).items() if name.startswith(COMPLETE)} == {}
+    gaps = {name.removeprefix("sgr_keras."): missing for name, missing in script.all_gaps(package).items()}
+    checked = [name for name in gaps if name.startswith(COMPLETE) and not name.startswith(UNFINISHED)]
+    assert {name: gaps[name] for name in checked} == {}
 
 
 def test_every_name_that_the_manual_shows_is_in_the_reference(package):

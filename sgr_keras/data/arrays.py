@@ -29,7 +29,23 @@ def from_arrays(
     class_names: Sequence[str],
     validation: tuple[Arrays, Arrays] | None = None,
 ) -> Dataset:
-    """Photos in 0–255, [H, W, 3] each, with an [H, W] mask or a class id for each. -1 and 255 are ignored."""
+    """A data set from photos and labels that are in memory.
+
+    Args:
+        images: RGB in 0–255, [H, W, 3] each. Their sizes may differ.
+        labels: For each photo, an [H, W] mask or a class id. The ids -1 and 255 are ignored, except that
+            with two classes, masks that hold only 0 and 255 mean the first and the second.
+        class_names: The classes, in id order.
+        validation: More images and labels, for the val split.
+
+    Returns:
+        The data set, whose train split holds `images`.
+
+    Example:
+        >>> photos, masks = np.zeros((4, 8, 8, 3), np.uint8), np.ones((4, 8, 8), int)
+        >>> sgr.data.from_arrays(photos, masks, ["sky", "road"])
+        Dataset(arrays, 2 classes, train: 4)
+    """
     names = [str(name) for name in class_names]
     check_class_count(len(names))
     if isinstance(class_names, str) or len(names) < 2 or len(set(names)) < len(names):
@@ -78,7 +94,7 @@ def from_unmasked(images: Iterable[ArrayLike], tags: Sequence[Iterable[str] | No
 
     Example:
         >>> photos = np.zeros((2, 8, 8, 3), np.uint8)
-        >>> [sample.tags for sample in from_unmasked(photos, [["car", "sky"], None]).unmasked]
+        >>> [sample.tags for sample in sgr.data.from_unmasked(photos, [["car", "sky"], None]).unmasked]
         [('car', 'sky'), None]
     """
     photos = _photos(images)
@@ -154,7 +170,22 @@ def _photos(images: Iterable[ArrayLike]) -> list[np.ndarray]:
 def from_tf_dataset(
     train: "tf.data.Dataset", class_names: Sequence[str], validation: "tf.data.Dataset | None" = None
 ) -> Dataset:
-    """Reads finite `tf.data.Dataset`s of (image, label), batched or not, into memory, once."""
+    """Reads a finite `tf.data.Dataset` of up to 4 GiB into memory, once.
+
+    Args:
+        train: Pairs of an image and its label, batched or not, as `from_arrays` takes them.
+        class_names: The classes, in id order.
+        validation: More such pairs, for the val split.
+
+    Returns:
+        The data set.
+
+    Example:
+        >>> import tensorflow as tf
+        >>> pairs = tf.data.Dataset.from_tensor_slices((np.zeros((4, 8, 8, 3), np.uint8), [0, 1, 0, 1]))
+        >>> sgr.data.from_tf_dataset(pairs, ["cat", "dog"]).task
+        'classification'
+    """
     images, labels = _drain(train)
     return from_arrays(images, labels, class_names, None if validation is None else _drain(validation))
 

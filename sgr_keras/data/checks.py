@@ -27,6 +27,11 @@ def check_dataset(dataset: Dataset) -> Summary:
 
     Returns:
         The counts, problems, warnings and notes. Bad files raise nothing: see `Summary.raise_problems`.
+
+    Example:
+        >>> Path("photos/masks/3.png").unlink()
+        >>> sgr.data.check_dataset(sgr.data.open_dataset("photos")).problems
+        ['images/3.jpg has no mask. ...']
     """
     readings = read_dataset(dataset, quick=True)
     copies, warnings = check_copies(dataset, readings)

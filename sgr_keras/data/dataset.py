@@ -25,18 +25,30 @@ SPLIT_SEED = 0
 class Sample:
     """A photo and its label, both read on demand.
 
-    `label()` gives an int32 [H, W] mask with IGNORE, or a 0-d class id. `label_sources` are the files,
-    arrays and values that decide the label; fingerprints cover them.
+    Attributes:
+        name: What messages call it. For a file, this is its path in the data set.
+        photo: The photo's file, or its pixels.
+        label: Call it for an int32 [H, W] mask, which may hold `IGNORE`, or for a class id with no axes.
+        label_sources: The files, arrays and values that decide the label. Fingerprints cover them.
+        group: Shared by the photos that the description says belong together.
+        tags: What a photo with no mask is said to show, if anything is said.
+        drafted: Whether the label is a model's, which nobody has edited.
+        white: The stored value that becomes 255, if the photo has more than 8 bits.
+
+    Example:
+        >>> sample = sgr.data.open_dataset("photos").splits["train"][0]
+        >>> sample.name, sample.image().shape, sample.label().shape
+        ('images/0.jpg', (32, 48, 3), (32, 48))
     """
 
     name: str
     photo: Readable | np.ndarray
     label: Callable[[], np.ndarray]
     label_sources: tuple[object, ...] = ()
-    group: str | None = None  # Photos that the description says belong together share one.
-    tags: tuple[str, ...] | None = None  # What a photo with no mask is said to show, if anything is.
-    drafted: bool = False  # The label is a model's, and nobody has edited it.
-    white: float | None = None  # The stored value that becomes 255, if the photo has more than 8 bits.
+    group: str | None = None
+    tags: tuple[str, ...] | None = None
+    drafted: bool = False
+    white: float | None = None
 
     def image(self) -> np.ndarray:
         """Upright uint8 RGB, [H, W, 3]."""
@@ -82,7 +94,23 @@ def fingerprint(samples: Iterable[Sample]) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Labelled photos by split. `problems` and `warnings` hold what the layout alone showed."""
+    """Labelled photos by split, from `open_dataset` or `from_arrays`.
+
+    Attributes:
+        task: "segmentation" or "classification".
+        format: What it was read as, such as "coco".
+        class_names: The classes, in id order.
+        splits: The samples of "train", "val" and "test". A split with no photos is left out.
+        problems, warnings: What the layout alone showed. `check_dataset` also looks inside the files.
+        held_out: The names of the photos that `with_validation` moved to val.
+        unmasked: The photos with only tags, or with no label at all. They are in no split.
+        mirror_pairs: The classes that a flip swaps, or None to find them from the names.
+        description: The text of the `dataset.yaml` that it was read by.
+
+    Example:
+        >>> sgr.data.open_dataset("photos").with_validation()
+        Dataset(masks, 3 classes, train: 8, val: 2)
+    """
 
     task: str
     format: str
@@ -90,10 +118,10 @@ class Dataset:
     splits: Mapping[str, Sequence[Sample]]
     problems: Sequence[str] = ()
     warnings: Sequence[str] = ()
-    held_out: Sequence[str] = ()  # the names of the photos that `with_validation` moved
-    unmasked: Sequence[Sample] = ()  # photos with only tags, or no label at all; in no split
-    mirror_pairs: Sequence[tuple[str, str]] | None = None  # None to find them from the names
-    description: str | None = None  # the text of its dataset.yaml
+    held_out: Sequence[str] = ()
+    unmasked: Sequence[Sample] = ()
+    mirror_pairs: Sequence[tuple[str, str]] | None = None
+    description: str | None = None
 
     def __post_init__(self) -> None:
         check_class_count(len(self.class_names))

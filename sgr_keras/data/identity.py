@@ -12,7 +12,19 @@ KEY_BYTES = 8
 
 
 def photo_key(pixels: np.ndarray) -> bytes:
-    """Eight bytes that stand for exactly these pixels. Stored models hold such keys, so they never change."""
+    """A key that stands for exactly these pixels. Stored models hold such keys, so they never change.
+
+    Args:
+        pixels: A photo.
+
+    Returns:
+        Eight bytes.
+
+    Example:
+        >>> sample = sgr.data.open_dataset("photos").splits["train"][0]
+        >>> sgr.data.photo_key(sgr.data.read_image("street.jpg")) == sample.key()
+        True
+    """
     digest = hashlib.sha256("x".join(map(str, pixels.shape)).encode())
     digest.update(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<")).data)
     return digest.digest()[:KEY_BYTES]
@@ -25,9 +37,10 @@ class KnownPhotos:
         keys: From `Sample.key` or `photo_key`.
 
     Example:
-        >>> key = photo_key(np.zeros((2, 2, 3), np.uint8))
-        >>> key in KnownPhotos.from_text(KnownPhotos([key]).to_text())
-        True
+        >>> first, second, *_ = sgr.data.open_dataset("photos").splits["train"]
+        >>> known = sgr.data.KnownPhotos([first.key()])
+        >>> first.key() in known, second.key() in known
+        (True, False)
     """
 
     __slots__ = ("_keys",)

@@ -101,6 +101,10 @@ def read_image(path: PathLike | Readable, white: float | None = None) -> np.ndar
 
     Returns:
         Upright uint8 RGB, [H, W, 3].
+
+    Example:
+        >>> sgr.data.read_image("street.jpg").shape
+        (32, 48, 3)
     """
     source = Path(path) if isinstance(path, str | os.PathLike) else path
     return to_rgb(stored_photo(source).values, white)

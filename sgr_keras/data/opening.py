@@ -22,6 +22,7 @@ from sgr_keras.errors import InputError, check_choice, did_you_mean
 from sgr_keras.files import PathLike
 
 FORMATS = tuple(BY_NAME)
+"""The names of the formats that `open_dataset` reads."""
 _DESCRIPTIONS = (FILE_NAME, "dataset.yml")
 
 
@@ -37,6 +38,11 @@ def open_dataset(path_or_name: PathLike, format: str | None = None) -> Dataset:
 
     Raises:
         InputError: If nothing there can be read. Lesser faults are listed in the result's `problems`.
+
+    Example:
+        >>> dataset = sgr.data.open_dataset("photos")
+        >>> dataset.format, dataset.class_names
+        ('masks', ['sky', 'road', 'car'])
     """
     path = Path(path_or_name).expanduser()
     if format is not None:

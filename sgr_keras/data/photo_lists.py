@@ -137,7 +137,7 @@ def tags_by_photo(listing: Listing, file: File, findings: Findings) -> dict[File
 
 
 def read_tags(path: PathLike) -> dict[Path, tuple[str, ...]]:
-    """Reads a table with the columns `photo` and `tags`, in which `;` separates a photo's tags.
+    r"""Reads a table with the columns `photo` and `tags`, in which `;` separates a photo's tags.
 
     Args:
         path: The table. Its photos are looked for from its own folder.
@@ -147,6 +147,12 @@ def read_tags(path: PathLike) -> dict[Path, tuple[str, ...]]:
 
     Raises:
         InputError: If the table has no such header, or names a photo that is missing.
+
+    Example:
+        >>> with open("tags.csv", "w") as file:
+        ...     print("photo,tags", "street.jpg,car;sky", sep="\n", file=file)
+        >>> sgr.data.read_tags("tags.csv")[Path("street.jpg").resolve()]
+        ('car', 'sky')
     """
     path, findings = Path(path).expanduser(), Findings()
     if not path.is_file():

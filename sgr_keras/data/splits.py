@@ -28,6 +28,10 @@ def prepare_splits(dataset: Dataset, need_validation: bool = True) -> Summary:
 
     Raises:
         InputError: If the data has problems, or too few photos to hold any out.
+
+    Example:
+        >>> sgr.data.prepare_splits(sgr.data.open_dataset("photos")).dataset
+        Dataset(masks, 3 classes, train: 8, val: 2)
     """
     if any(sample.drafted for sample in dataset.all_samples()):
         dataset = _without_drafts(dataset)
@@ -76,6 +80,12 @@ def without_copies(summaries: Sequence[Summary]) -> list[Summary]:
 
     Returns:
         A summary for each. A set whose training photos are all scored elsewhere has no train split left.
+
+    Example:
+        >>> scored = sgr.data.prepare_splits(sgr.data.open_dataset("photos"))
+        >>> again = sgr.data.prepare_splits(sgr.data.open_dataset("photos"), need_validation=False)
+        >>> sgr.data.without_copies([scored, again])[1].dataset  # It loses the two photos in the first's val.
+        Dataset(masks, 3 classes, train: 8)
     """
     if len(summaries) < 2:
         return list(summaries)

@@ -30,11 +30,17 @@ class Summary:
 
     Attributes:
         dataset: The data set.
-        splits: The counts of each split.
+        splits: For each split, its `images`, `sizes`, `class_counts`, `class_images` and `ignored` pixels.
         problems: What stops training.
         warnings: What may be a mistake, and stops nothing.
         notes: What is done for the user: mirror pairs, copies left out, the white level.
         white: The stored value that becomes 255. None if all photos have 8 bits.
+        readings: What decoding each sample showed. `keys`, `classes_in` and `size_of` give its useful parts.
+
+    Example:
+        >>> summary = sgr.data.check_dataset(sgr.data.open_dataset("photos"))
+        >>> summary.splits["train"].sizes
+        Counter({(32, 48): 10})
     """
 
     dataset: Dataset
@@ -74,6 +80,7 @@ class Summary:
         raise_problems(self.problems, limit)
 
     def to_dict(self) -> dict[str, Json]:
+        """The counts and messages as plain values, for JSON."""
         names = self.dataset.class_names
         splits = {}
         for name, split in self.splits.items():

@@ -20,6 +20,7 @@ from sgr_keras.graph.vectors.walks import embed_nodes
 from sgr_keras.graph.vectors.words import with_word_vectors
 from sgr_keras.graph.wordnet.hierarchy import from_wordnet
 
+# Set here, because the readers import the class.
 KnowledgeGraph.load = staticmethod(load_graph)
 
 __all__ = [

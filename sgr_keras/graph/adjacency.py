@@ -48,10 +48,19 @@ def checked_adjacency(adjacency: Matrix, names: Sequence[str] | None = None) -> 
 
 
 def normalize_adjacency(adjacency: Matrix, method: Normalization = "symmetric") -> "np.ndarray | csr_array":
-    """Adds self-loops and returns the propagation matrix P, as float32. Sparse in, sparse (CSR) out.
+    """Adds self-loops to an adjacency A, and scales it by the degrees D.
 
-    "none": A + I. "row": D⁻¹(A + I), with row sums as degrees. "symmetric": D^-½ (A + I) D^-½, with
-    column sums as degrees, which matters only for a directed graph.
+    Args:
+        adjacency: M × M weights, dense or SciPy sparse.
+        method: "none" gives A + I. "row" gives D⁻¹(A + I), with row sums as degrees. "symmetric" gives
+            D^-½ (A + I) D^-½, with column sums as degrees, which matters only for a directed graph.
+
+    Returns:
+        The propagation matrix P, as float32. It is sparse (CSR) if the adjacency was.
+
+    Example:
+        >>> sgr.graph.normalize_adjacency([[0, 3], [1, 0]], "row").tolist()
+        [[0.25, 0.75], [0.5, 0.5]]
     """
     check_choice("method", method, get_args(Normalization))
     matrix = checked_adjacency(adjacency).astype(np.float64)

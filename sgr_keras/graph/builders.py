@@ -1,4 +1,4 @@
-"""Graphs from Python objects. Where a builder is given `classes`, it keeps only those and their ancestors."""
+"""Graphs from Python objects."""
 
 import logging
 from collections import defaultdict
@@ -22,7 +22,19 @@ _IS_A = {"isa", "isan", "kindof", "isakindof", "typeof", "isatypeof", "subclasso
 
 
 def from_parents(pairs: Iterable[Sequence[object]], classes: Classes = None) -> KnowledgeGraph:
-    """From (parent, child) pairs. A root's parent may be None or blank."""
+    """A hierarchy from pairs of a parent and its child.
+
+    Args:
+        pairs: Each is (parent, child). A root's parent may be None, NaN or blank.
+        classes: Keep only these classes and their ancestors.
+
+    Returns:
+        The graph, with an edge between each node and its parents.
+
+    Example:
+        >>> sgr.graph.from_parents([("vehicle", "car"), ("vehicle", "bus"), (None, "sky")]).classes
+        ['car', 'bus', 'sky']
+    """
     draft = Draft()
     for parent, child in pairs:
         if parent in (None, ""):
@@ -35,7 +47,20 @@ def from_parents(pairs: Iterable[Sequence[object]], classes: Classes = None) -> 
 def from_edges(
     edges: Iterable[Sequence[object]], classes: Classes = None, *, directed: bool = False
 ) -> KnowledgeGraph:
-    """From (source, target) or (source, target, weight). If `directed`, source gathers from target."""
+    """A graph from a list of edges.
+
+    Args:
+        edges: Each is (source, target) or (source, target, weight). The weight is 1 by default.
+        classes: Keep only these classes and their ancestors.
+        directed: Whether only the source gathers from the target. Otherwise edges run both ways.
+
+    Returns:
+        The graph, which has no hierarchy.
+
+    Example:
+        >>> sgr.graph.from_edges([("car", "road", 0.5)]).adjacency.tolist()
+        [[0.0, 0.5], [0.5, 0.0]]
+    """
     draft = Draft()
     for edge in edges:
         if isinstance(edge, str) or len(edge) not in (2, 3):
@@ -45,10 +70,21 @@ def from_edges(
 
 
 def from_triples(triples: Iterable[Sequence[object]], classes: Classes = None) -> KnowledgeGraph:
-    """From (subject, predicate, object) or (subject, predicate, object, count), as in a scene graph.
+    """A graph from relations, as in a scene graph.
 
-    "is a" and its like make the hierarchy. All other counts of a pair are added, then scaled so that each
-    node's strongest relation weighs 1.
+    "is a" and its like make the hierarchy. All other counts of a pair are added, and then scaled so that
+    each node's strongest relation weighs 1.
+
+    Args:
+        triples: Each is (subject, predicate, object) or (subject, predicate, object, count).
+        classes: Keep only these classes and their ancestors.
+
+    Returns:
+        The graph.
+
+    Example:
+        >>> sgr.graph.from_triples([("car", "is a", "vehicle"), ("car", "on", "road", 12)])
+        <KnowledgeGraph: 3 nodes (2 classes), 2 edges, no vectors>
     """
     draft = Draft()
     counts: dict[tuple[int, int], float] = defaultdict(float)
@@ -72,7 +108,20 @@ def from_triples(triples: Iterable[Sequence[object]], classes: Classes = None) -
 
 
 def from_networkx(network: "networkx.Graph", classes: Classes = None) -> KnowledgeGraph:
-    """From a networkx graph, with its `weight`s. Nodes go by `label` or `name` where all have their own."""
+    """A graph from one of networkx's.
+
+    Args:
+        network: Its edges may have a `weight`. Nodes go by their `label` or `name` if each has its own.
+        classes: Keep only these classes and their ancestors.
+
+    Returns:
+        The graph, which has no hierarchy.
+
+    Example:
+        >>> import networkx
+        >>> sgr.graph.from_networkx(networkx.path_graph(["sky", "car", "road"]))
+        <KnowledgeGraph: 3 nodes (3 classes), 2 edges, no vectors>
+    """
     names = {node: node for node in network}
     for attribute in ("name", "label"):
         values = {node: value for node, value in network.nodes(data=attribute) if value}
@@ -89,7 +138,19 @@ def from_networkx(network: "networkx.Graph", classes: Classes = None) -> Knowled
 
 
 def merge(*graphs: KnowledgeGraph) -> KnowledgeGraph:
-    """Joins graphs by name. An edge keeps its largest weight, and a node its first spelling and vector."""
+    """Joins graphs by their nodes' names.
+
+    Args:
+        graphs: An edge keeps its largest weight among them, and a node its first spelling and vector.
+
+    Returns:
+        A graph with the classes of all. It has vectors only if every node had one of the same size.
+
+    Example:
+        >>> tree = sgr.graph.from_hierarchy({"vehicle": ["car", "bus"]})
+        >>> sgr.graph.merge(tree, sgr.graph.from_edges([("Car", "road")])).classes
+        ['car', 'bus', 'road']
+    """
     draft = Draft()
     spelling: dict[str, str] = {}
     vectors: dict[int, np.ndarray] = {}

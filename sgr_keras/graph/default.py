@@ -28,8 +28,10 @@ def default_graph(
     Returns:
         The graph, and a sentence that says how it was made.
 
-    >>> default_graph(["car", "sky", "road"])[0].parents["road"]
-    ('ground',)
+    Example:
+        >>> graph, how = sgr.graph.default_graph(["car", "sky", "road"])
+        >>> graph.parents["road"]
+        ('ground',)
     """
     classes = KnowledgeGraph.unconnected(class_names).classes
     hierarchy, origin = default_hierarchy(classes)

@@ -44,10 +44,11 @@ def graph_for_labels(
     Returns:
         The graph, and notes to show.
 
-    >>> from sgr_keras.graph import load_graph
-    >>> sets = [["sky", "human"], ["Sky", "bicyclist", "pedestrian"]]
-    >>> graph_for_labels(sets, graph=load_graph("camvid")).graph.classes
-    ['sky', 'bicyclist', 'pedestrian']
+    Example:
+        >>> sets = [["sky", "human"], ["Sky", "bicyclist", "pedestrian"]]
+        >>> graph, notes = sgr.graph.graph_for_labels(sets, graph=sgr.graph.load_graph("camvid"))
+        >>> graph.classes
+        ['sky', 'bicyclist', 'pedestrian']
     """
     spellings: dict[str, str] = {}
     tags = list(dict.fromkeys(spellings.setdefault(name_key(tag), tag) for tag in tags))
@@ -95,10 +96,10 @@ def label_classes(
     Returns:
         Booleans, labels × classes.
 
-    >>> from sgr_keras.graph import from_hierarchy
-    >>> graph = from_hierarchy({"vehicle": ["car", "bus", "van"]})
-    >>> label_classes(graph, ["vehicle", "car"]).tolist()
-    [[False, True, True], [True, False, False]]
+    Example:
+        >>> graph = sgr.graph.from_hierarchy({"vehicle": ["car", "bus", "van"]})
+        >>> sgr.graph.label_classes(graph, ["vehicle", "car"]).tolist()
+        [[False, True, True], [True, False, False]]
     """
     below = classes_below(graph, class_names or (graph.classes if graph else ()), labels)
     members = below.copy()

@@ -4,7 +4,7 @@ import graphlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,16 +22,25 @@ from sgr_keras.lists import counted, listed
 class KnowledgeGraph:
     """Named concepts, weighted edges between them, and optionally a vector for each. Immutable.
 
+    Each argument is also an attribute. `len(graph)` counts the nodes, and `name in graph` looks for one.
+
     Args:
-        names: one for each of the M nodes.
+        names: One for each of the M nodes.
         adjacency: M × M weights. Row i gathers from column j. Self-loops are added when it is normalised.
         embeddings: M × K word vectors, or None to have them learned.
-        parents: the is-a hierarchy, from a name to its parents' names.
-        classes: the label set, in id order. By default, the nodes that are nobody's parent.
-        source: where the graph comes from, and whom to credit.
+        parents: The is-a hierarchy, from a name to its parents' names.
+        classes: The label set, in id order. By default, the nodes that are nobody's parent.
+        source: Where the graph comes from, and whom to credit.
+
+    Example:
+        >>> graph = sgr.KnowledgeGraph(["car", "road"], [[0, 1], [1, 0]])
+        >>> graph.save("graph.json")
+        >>> sgr.KnowledgeGraph.load("graph.json")
+        <KnowledgeGraph: 2 nodes (2 classes), 1 edge, no vectors>
     """
 
-    load: ClassVar[Callable[[PathLike], "KnowledgeGraph"]]  # `load_graph`, which builds on this class
+    load: ClassVar[Callable[[PathLike], "KnowledgeGraph"]]
+    """The same as `sgr.graph.load_graph`."""
 
     def __init__(
         self,
@@ -65,7 +74,7 @@ class KnowledgeGraph:
 
     @classmethod
     def unconnected(cls, names: Iterable[str]) -> Self:
-        """Nodes with no edges."""
+        """A graph of these names, with no edges."""
         names = _checked_names("names", names)
         return cls(names, np.zeros((len(names), len(names)), dtype=np.float32))
 
@@ -109,16 +118,18 @@ class KnowledgeGraph:
         return f"<KnowledgeGraph: {self.summary()}>"
 
     def summary(self) -> str:
+        """One line that counts the nodes, classes and edges."""
         edges = np.count_nonzero(np.triu(self._adjacency + self._adjacency.T))
         vectors = "no vectors" if self._embeddings is None else f"vectors of {self._embeddings.shape[1]}"
         nodes, classes = counted(len(self), "node"), counted(len(self._classes), "class", "classes")
         return f"{nodes} ({classes}), {counted(int(edges), 'edge')}, {vectors}"
 
     def index(self, name: str) -> int:
-        """The node with this name: exactly, or else ignoring case and separators."""
+        """The node with this name: spelt exactly so, or else ignoring case and separators."""
         return self._index.require([name])[0]
 
     def indices(self, names: Iterable[str]) -> list[int]:
+        """The node of each name, found as `index` finds it."""
         return self._index.require(names)
 
     def ancestry(self) -> np.ndarray:
@@ -134,7 +145,7 @@ class KnowledgeGraph:
         return type(self)(**self._arguments() | changes)
 
     def subgraph(self, class_names: Iterable[str]) -> Self:
-        """These classes, first and in this order and spelling, then their ancestors."""
+        """A graph of these classes, first and in this order and spelling, and then their ancestors."""
         classes = _checked_names("class_names", class_names)
         chosen = self.indices(classes)
         spelling: dict[int, str] = {}
@@ -172,12 +183,14 @@ class KnowledgeGraph:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Json]) -> Self:
+        """The inverse of `to_dict`."""
         return cls(**storage.decode(stored))
 
     def save(self, path: PathLike) -> None:
+        """Writes the graph as JSON, which `load_graph` reads."""
         write_text(path, storage.to_json(self.to_dict()))
 
-    def _arguments(self) -> dict[str, Any]:
+    def _arguments(self) -> dict[str, Json]:
         fields = ("names", "adjacency", "embeddings", "parents", "classes", "source")
         return {field: getattr(self, field) for field in fields}
 

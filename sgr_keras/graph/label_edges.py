@@ -21,11 +21,25 @@ def from_labels(
     cooccurrence: bool = True,
     touching: bool = True,
 ) -> KnowledgeGraph:
-    """From masks, or lists of the class ids in each image. Negative ids are ignored.
+    """A graph whose edges link the classes that share photos, or that touch in masks.
 
-    Co-occurrence weighs a pair by its normalised pointwise mutual information over images, so a class that
-    is everywhere gets no edge from it. Touching weighs a pair by its border's length over the geometric mean
-    of the two classes' whole borders. Both lie between 0 and 1, and the larger counts.
+    Both kinds of edge weigh between 0 and 1, and the larger counts.
+
+    Args:
+        class_names: The classes, in id order.
+        labels: Masks, or lists of the class ids in each photo. Negative ids are ignored.
+        cooccurrence: Whether to weigh a pair by its normalised pointwise mutual information over photos.
+            A class that is everywhere gets no edge from that.
+        touching: Whether to weigh a pair by the length of its border, over the geometric mean of the two
+            classes' whole borders.
+
+    Returns:
+        The graph, which has no hierarchy.
+
+    Example:
+        >>> graph = sgr.graph.from_labels(["sky", "road", "car"], [np.array([[0, 1, 2]])])
+        >>> (graph.adjacency[0] > 0).tolist()  # The sky touches only the road.
+        [False, True, False]
     """
     graph = KnowledgeGraph.unconnected(class_names)
     together, borders = np.zeros((2, len(graph), len(graph)), dtype=np.float64)

@@ -28,9 +28,9 @@ def suggest_place(name: str, graph: KnowledgeGraph) -> str | None:
     Returns:
         The group's name, or None if nothing in the hierarchy is close.
 
-    >>> from sgr_keras.graph import load_graph
-    >>> suggest_place("van", load_graph("cityscapes"))
-    'vehicle'
+    Example:
+        >>> sgr.graph.suggest_place("van", sgr.graph.load_graph("cityscapes"))
+        'vehicle'
     """
     parents = graph.parents
     placed = [other for other in graph.classes if other in parents and name_key(other) != name_key(name)]

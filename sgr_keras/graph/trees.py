@@ -34,10 +34,11 @@ def from_hierarchy(tree: object, classes: Iterable[str] | None = None) -> Knowle
     Returns:
         The graph, with an edge between each node and its parents.
 
-    >>> from_hierarchy({"vehicle": ["car", {"bike": ["bicycle", "moped"]}]}).classes
-    ['car', 'bicycle', 'moped']
-    >>> from_hierarchy([{"name": "car", "parent": "vehicle"}]).parents
-    {'car': ('vehicle',)}
+    Example:
+        >>> sgr.graph.from_hierarchy({"vehicle": ["car", {"bike": ["bicycle", "moped"]}]}).classes
+        ['car', 'bicycle', 'moped']
+        >>> sgr.graph.from_hierarchy([{"name": "car", "parent": "vehicle"}]).parents
+        {'car': ('vehicle',)}
     """
     reader = _Reader()
     reader.read(tree, None, nesting=0)

@@ -15,10 +15,18 @@ _NO_EDGE = -1e4  # Vanishes in a softmax, and still fits float16.
 
 @keras.saving.register_keras_serializable(package="sgr_keras")
 class GraphAttention(GraphConvolution):
-    """A graph convolution that weighs each edge by the features at its ends. Same arguments and call.
+    """A graph convolution that weighs each edge by the features at its ends. It is called in the same way.
 
-    With Z = H W: H'[i] = activation(Σⱼ w[i, j] Z[j] + b), where each row of w sums to 1 and
+    With Z = H W, it gives H'[i] = activation(Σⱼ w[i, j] Z[j] + b), where each row of w sums to 1 and
     w[i, j] ∝ p[i, j] · exp(LeakyReLU(u · Z[i] + v · Z[j])). With p = A + I, that is the published layer.
+
+    Args:
+        units, activation, use_bias, kernel_initializer, kernel_regularizer: As in `GraphConvolution`.
+
+    Example:
+        >>> p = sgr.graph.normalize_adjacency([[0, 1], [1, 0]], "none")
+        >>> tuple(sgr.layers.GraphAttention(8)([np.ones((2, 4)), p]).shape)
+        (2, 8)
     """
 
     def build(self, input_shape: Sequence[Shape]) -> None:

@@ -28,6 +28,17 @@ class GraphConvolution(keras.layers.Layer):
 
     `features` is [M, D] or [B, M, D], and the result [M, units] or [B, M, units]. `p` is [M, M], dense
     or sparse, and comes from `normalize_adjacency`, whose `method` picks the propagation rule.
+
+    Args:
+        units: How many features each node has in the result.
+        activation: A Keras activation or its name, or None.
+        use_bias: Whether to add b.
+        kernel_initializer, kernel_regularizer: For W, as in `keras.layers.Dense`.
+
+    Example:
+        >>> p = sgr.graph.normalize_adjacency([[0, 1], [1, 0]])
+        >>> tuple(sgr.layers.GraphConvolution(8)([np.ones((2, 4)), p]).shape)
+        (2, 8)
     """
 
     def __init__(

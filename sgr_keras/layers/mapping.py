@@ -16,10 +16,21 @@ from sgr_keras.matrices import ConstantMatrix
 class SemanticToLocalMapping(GraphLayer):
     """Adds what the nodes know to each pixel. Called on `[x, nodes, votes]`; returns the shape of `x`.
 
-    default: X + a R H Wsp. A pixel reads the classes that it voted for, each averaged with its ancestors (R).
-    paper:   X + ReLU(softmax over pixels(Ws · [H[n], X[i]]) H Wsp), which needs no votes. The softmax
-             cancels the node's half of the score, so all nodes share one weight p[i] for a pixel, the
-             result is X + p ReLU(Σ H Wsp), and only the pixel's half of Ws is kept.
+    - By default it gives X + a R H Wsp. A pixel reads the classes that it voted for (a), each averaged with
+      its ancestors (R).
+    - The paper's variant gives X + ReLU(softmax over pixels(Ws · [H[n], X[i]]) H Wsp), which needs no votes.
+      The softmax cancels the node's half of the score, so all nodes share one weight p[i] for a pixel. The
+      result is X + p ReLU(Σ H Wsp), and only the pixel's half of Ws is kept.
+
+    Args:
+        graph: The concepts, and how they relate.
+        variant: "default", or "paper" for the equations as published.
+
+    Example:
+        >>> graph = sgr.graph.from_hierarchy({"scene": ["sky", "road"], "vehicle": ["car"]})
+        >>> x, nodes, votes = np.ones((2, 4, 6, 8)), np.ones((2, 5, 16)), np.full((2, 4, 6, 3), 1 / 3)
+        >>> tuple(sgr.layers.SemanticToLocalMapping(graph)([x, nodes, votes]).shape)
+        (2, 4, 6, 8)
     """
 
     arguments = ("variant",)

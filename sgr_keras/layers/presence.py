@@ -16,6 +16,14 @@ class ConceptPresence(GraphLayer):
 
     A node judges from its own features and the mean of its parents'. A parent has pooled the whole region
     that its children compete for, so "boots" gets to look at all the footwear.
+
+    Args:
+        graph: The concepts, and how they relate.
+
+    Example:
+        >>> graph = sgr.graph.from_hierarchy({"scene": ["sky", "road"], "vehicle": ["car"]})
+        >>> tuple(sgr.layers.ConceptPresence(graph)(np.ones((2, 5, 16))).shape)
+        (2, 5)
     """
 
     def build(self, input_shape: Shape) -> None:

@@ -24,13 +24,20 @@ LEARNED_EMBEDDING_DIM = 32
 class GraphReasoning(GraphLayer):
     """Propagates node features H, [B, M, D], and the nodes' word vectors S over the graph.
 
-    With Â the normalised adjacency, a step is ReLU(Â [ReLU(H), S] Wg) in the paper variant. The default
+    With Â the normalised adjacency, a step is ReLU(Â [ReLU(H), S] Wg) in the paper's variant. The default
     adds H to that, so that a node keeps its own evidence. S is learned if the graph has no vectors.
 
     Args:
-        propagation: "convolution" or "attention".
-        normalization: "symmetric", "row" or "none", as in `normalize_adjacency`.
-        depth: the number of steps. S joins the first.
+        graph: The concepts, and how they relate.
+        variant: "default", or "paper" for the equations as published.
+        propagation: Whether a step is a `GraphConvolution` or a `GraphAttention`.
+        normalization: The `method` of `normalize_adjacency`.
+        depth: The number of steps. S joins the first.
+
+    Example:
+        >>> graph = sgr.graph.from_hierarchy({"scene": ["sky", "road"], "vehicle": ["car"]})
+        >>> tuple(sgr.layers.GraphReasoning(graph, depth=2)(np.ones((2, 5, 16))).shape)
+        (2, 5, 16)
     """
 
     arguments = ("variant", "propagation", "normalization", "depth")

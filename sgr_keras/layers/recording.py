@@ -6,7 +6,7 @@ The layers keep one tensor in and one out. Whoever wants their votes opens `reco
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from sgr_keras.aliases import Tensor
 from sgr_keras.layers.base import GraphLayer
@@ -17,7 +17,7 @@ Kind = Literal["votes", "presence"]
 class Record(NamedTuple):
     kind: Kind
     layer: GraphLayer
-    logits: Any  # votes: [B, ..., classes]; presence: [B, nodes]
+    logits: Tensor  # votes: [B, ..., classes]; presence: [B, nodes]
 
 
 # A context variable is private to its thread, and tf.distribute runs each replica in a thread.

@@ -21,11 +21,17 @@ class SymbolicGraphReasoning(GraphLayer):
     Takes a feature map, [B, H, W, Dl], and returns one of the same shape, at first almost unchanged.
 
     Args:
-        graph: the concepts and how they relate.
-        node_dim: features for each node.
+        graph: The concepts, and how they relate.
+        node_dim: How many features each node has.
         variant: "default", or "paper" for the equations as published.
-        propagation, normalization, depth: the reasoning step, as in `GraphReasoning`.
-        return_presence: also return the logit that each node's concept is in the image, [B, M].
+        propagation, normalization, depth: The reasoning step, as in `GraphReasoning`.
+        return_presence: Whether to also return the logit that each node's concept is in the image, [B, M].
+
+    Example:
+        >>> graph = sgr.graph.from_hierarchy({"scene": ["sky", "road"], "vehicle": ["car"]})
+        >>> layer = sgr.layers.SymbolicGraphReasoning(graph, node_dim=16)
+        >>> tuple(layer(np.ones((2, 4, 6, 8))).shape)
+        (2, 4, 6, 8)
     """
 
     arguments = ("node_dim", "variant", "propagation", "normalization", "depth", "return_presence")

@@ -20,10 +20,21 @@ class LocalToSemanticVoting(GraphLayer):
 
     Takes X, [B, ..., Dl], and returns `(nodes, votes)`: [B, M, node_dim] and a = softmax(X Wa), [B, ..., V].
 
-    paper:   pixels vote among all nodes (V = M), and nodes = aᵀ X Wps, a sum over pixels.
-    default: pixels vote among the graph's classes, and a group holds the votes of all below it. With s a
-             node's share of the votes, nodes = (aᵀ X / N) Wps / (s + ε) + log(1 + s / ε) w. Unlike a
-             sum, that does not grow with the image.
+    - In the paper's variant, pixels vote among all nodes (V = M), and nodes = aᵀ X Wps, a sum over pixels.
+    - By default, pixels vote among the graph's classes, and a group holds the votes of all below it. With s
+      a node's share of the votes, nodes = (aᵀ X / N) Wps / (s + ε) + log(1 + s / ε) w. Unlike a sum, that
+      does not grow with the image.
+
+    Args:
+        graph: The concepts, and how they relate.
+        node_dim: How many features each node has.
+        variant: "default", or "paper" for the equations as published.
+
+    Example:
+        >>> graph = sgr.graph.from_hierarchy({"scene": ["sky", "road"], "vehicle": ["car"]})
+        >>> nodes, votes = sgr.layers.LocalToSemanticVoting(graph, node_dim=16)(np.ones((2, 4, 6, 8)))
+        >>> tuple(nodes.shape), tuple(votes.shape)
+        ((2, 5, 16), (2, 4, 6, 3))
     """
 
     arguments = ("node_dim", "variant")

@@ -8,28 +8,67 @@ from PIL import Image
 
 from sgr_keras.errors import InputError
 
-Size = tuple[int, int]  # height, width
+Size = tuple[int, int]
+"""A height and a width, in pixels."""
 Box = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the photo's sides
-IGNORE = -1  # the label of a pixel that says nothing, such as padding
-PADDING = (124, 116, 104)  # ImageNet's mean, which the built models normalise to zero
+IGNORE = -1
+"""The label, -1, of a pixel that says nothing, such as padding."""
+PADDING = (124, 116, 104)
+"""The colour of padding. It is ImageNet's mean, which the built models normalise to zero."""
 
 
 def resize_image(image: np.ndarray, size: Size) -> np.ndarray:
-    """Bilinear, with antialiasing when shrinking. `size` is (height, width)."""
+    """Resizes a photo bilinearly, with antialiasing when it shrinks.
+
+    Args:
+        image: uint8, [H, W, 3].
+        size: The new height and width.
+
+    Returns:
+        The resized photo, or `image` itself if it has that size.
+
+    Example:
+        >>> sgr.preprocessing.resize_image(sgr.data.read_image("street.jpg"), (16, 24)).shape
+        (16, 24, 3)
+    """
     if image.shape[:2] == tuple(size):
         return image
     return np.asarray(Image.fromarray(image).resize((size[1], size[0]), Image.Resampling.BILINEAR))
 
 
 def resize_mask(mask: np.ndarray, size: Size) -> np.ndarray:
-    """Nearest neighbour, so that no new id appears. `size` is (height, width)."""
+    """Resizes a mask by its nearest pixels, so that no new id appears.
+
+    Args:
+        mask: Class ids, [H, W].
+        size: The new height and width.
+
+    Returns:
+        The resized mask, or `mask` itself if it has that size.
+
+    Example:
+        >>> sgr.preprocessing.resize_mask(np.array([[0, 2]]), (1, 4)).tolist()
+        [[0, 0, 2, 2]]
+    """
     if mask.shape[:2] == tuple(size):
         return mask
     return mask.take(_nearest(0, mask.shape[0], size[0]), 0).take(_nearest(0, mask.shape[1], size[1]), 1)
 
 
 def as_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
-    """RGB pixels for a model of one channel (grey) or four (opaque)."""
+    """Gives RGB pixels the number of channels that a model takes.
+
+    Args:
+        pixels: uint8, [..., 3].
+        channels: 1 for grey, 3 for RGB, or 4 for RGB with an opaque alpha.
+
+    Returns:
+        uint8, [..., channels].
+
+    Example:
+        >>> sgr.preprocessing.as_channels(np.uint8([[255, 0, 0]]), 1).tolist()
+        [[76]]
+    """
     if pixels.shape[-1] == channels:
         return pixels
     if channels == 1:

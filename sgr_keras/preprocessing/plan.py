@@ -23,14 +23,15 @@ class Preprocessing:
     """How a photo becomes a model's inputs. It is stored with the model and in its exported files.
 
     Args:
-        size: the (height, width) of an input, or None for the photo's own.
+        size: The (height, width) of an input, or None for the photo's own.
         fit: "stretch" fills the input. "pad" keeps the aspect ratio, and pads below and to the right.
-        window: cut photos into overlapping tiles of this many of their own pixels, each resized to `size`.
-        white: the value that means white in photos of more than 8 bits.
+        window: Cut photos into overlapping tiles of this many of their own pixels, each resized to `size`.
+        white: The value that means white in photos of more than 8 bits.
 
     Example:
-        >>> [tile.shown for tile in Preprocessing((100, 100), "pad").tiles((400, 200))]
-        [(100, 50)]
+        >>> tiled = sgr.preprocessing.Preprocessing((256, 256), window=(512, 512))
+        >>> len(tiled.tiles((512, 1280)))
+        3
     """
 
     size: Size | None = None

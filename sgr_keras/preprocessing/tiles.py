@@ -15,13 +15,26 @@ OVERLAP = 1 / 4
 
 @dataclass(frozen=True)
 class Tile:
-    """One input of the model. A photo that is seen whole has a single tile."""
+    """One input of the model, from `Preprocessing.tiles`. A photo that is seen whole has a single tile.
 
-    window: tuple[slice, slice]  # the photo's rows and columns that it shows
-    kept: tuple[slice, slice]  # those whose answers are taken from it
-    size: Size  # of the input
-    shown: Size  # of the window inside the input, at its top left; the rest is padding
-    is_whole: bool  # The window is the whole photo.
+    Attributes:
+        window: The photo's rows and columns that the tile shows.
+        kept: The photo's rows and columns whose answers are taken from this tile.
+        size: The height and width of the input.
+        shown: The size of the window inside the input, at its top left. The rest is padding.
+        is_whole: Whether the window is the whole photo.
+
+    Example:
+        >>> (tile,) = sgr.preprocessing.Preprocessing((16, 16), "pad").tiles((32, 48))
+        >>> tile.shown, tile.pixels(sgr.data.read_image("street.jpg")).shape
+        ((11, 16), (16, 16, 3))
+    """
+
+    window: tuple[slice, slice]
+    kept: tuple[slice, slice]
+    size: Size
+    shown: Size
+    is_whole: bool
 
     @property
     def window_size(self) -> Size:
@@ -57,7 +70,20 @@ def spans(length: int, window: int) -> list[tuple[slice, slice]]:
 
 
 def stitch(tiles: Sequence[Tile], answers: Iterable[np.ndarray]) -> np.ndarray:
-    """One map for the photo, from one for each tile's window. No answer outlives its turn."""
+    """Joins the answers for a photo's tiles. It holds one answer at a time.
+
+    Args:
+        tiles: From `Preprocessing.tiles`.
+        answers: For each tile, a map of the size of its window.
+
+    Returns:
+        One map of the photo's size.
+
+    Example:
+        >>> tiles = sgr.preprocessing.Preprocessing(window=(1, 4)).tiles((1, 6))
+        >>> sgr.preprocessing.stitch(tiles, [np.full((1, 4), 7), np.full((1, 4), 9)]).tolist()
+        [[7, 7, 7, 9, 9, 9]]
+    """
     parts = iter(answers)
     first = next(parts)
     if len(tiles) == 1:

@@ -56,7 +56,15 @@ def predict_photos(
         settings: As for `load_predictor`.
 
     Returns:
-        What was written, what was left alone, and what could not be read.
+        The `table`'s path, how many photos were `predicted`, the `failures` to read one, and the photos
+        that were `renamed`, `kept` as someone edited them, or `untagged`.
+
+    Example:
+        >>> from sgr_keras.reports.predictions import predict_photos
+        >>> predict_photos("model.tflite", [Path("street.jpg")], Path("predictions")).predicted
+        1
+        >>> Path("predictions/street.png").exists()
+        True
     """
     # Mistakes in the arguments are found before the wait for TensorFlow.
     run = _run_of(Path(model))

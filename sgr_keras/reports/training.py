@@ -21,7 +21,17 @@ MOST_CLASSES_NUMBERED = 20
 
 
 def draw_run(run: PathLike) -> None:
-    """Writes curves.png and confusion.png into a finished run."""
+    """Draws a run's learning curves as curves.png, and its confusion matrix as confusion.png.
+
+    Args:
+        run: The folder of a finished run, into which the pictures go.
+
+    Example:
+        >>> from sgr_keras.reports.training import draw_run
+        >>> draw_run("run")
+        >>> sorted(picture.name for picture in Path("run").glob("*.png"))
+        ['confusion.png', 'curves.png']
+    """
     run = Path(run)
     metrics = json.loads(read_text(run / METRICS))
     rows = list(csv.DictReader(read_text(run / LOG).splitlines()))

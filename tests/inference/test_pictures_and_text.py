@@ -79,9 +79,9 @@ def test_japanese_names_get_an_installed_font_or_one_line(installed, tmp_path, m
     found = [font_of_squares(tmp_path / "a.ttf", "空"), font_of_squares(tmp_path / "b.ttf", "車")]
     monkeypatch.setattr(fonts, "_installed_fonts", lambda: found if installed else found[:1])
     fonts._say_what_to_install.cache_clear()
-    figure, png = Figure((1, 1)), io.BytesIO()
+    figure, png = Figure((1, 1), layout="constrained"), io.BytesIO()
     figure.add_subplot().set_yticks([0.5], ["車"], size=9)
-    fonts.save_figure(figure, png, bbox_inches="tight")
+    fonts.save_figure(figure, png)
     legend = with_legend(np.full((40, 40, 3), 255, np.uint8), np.zeros((40, 40), int), ["車"])
     for picture in (np.asarray(Image.open(png).convert("RGB")), legend):
         blocks = np.lib.stride_tricks.sliding_window_view(picture.max(axis=2) < 30, (9, 9))

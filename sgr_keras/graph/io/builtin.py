@@ -15,6 +15,7 @@ from sgr_keras.graph.names import name_key
 _UNIVERSAL = ("coco-stuff", "ade20k", "pascal-context")
 _OTHERS = ("voc", "cityscapes", "camvid", "cifar100", "clothing", "car-parts", "camvid-32")
 BUILTIN_GRAPHS = (*_UNIVERSAL, *_OTHERS, "universal")
+"""The names of the graphs that come with the package. `load_graph` opens one."""
 _FOLDER = Path(__file__).parents[1] / "builtin"
 VECTORS_FILE = _FOLDER / "vectors.npz"
 

@@ -36,9 +36,19 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".edges", ".edgelist")
 def load_graph(
     name_or_path: PathLike, classes: builders.Classes = None, *, directed: bool = False
 ) -> KnowledgeGraph:
-    """A built-in graph, a saved graph, a YAML or JSON hierarchy, a table, or GraphML.
+    """Opens a built-in graph or a graph file.
 
-    With `classes`, only those and their ancestors are kept. `directed` applies to an edge table.
+    Args:
+        name_or_path: One of `BUILTIN_GRAPHS`, a saved graph, a YAML or JSON hierarchy, a table, or GraphML.
+        classes: Keep only these classes and their ancestors.
+        directed: Whether, in a table of edges, only the source gathers from the target.
+
+    Returns:
+        The graph.
+
+    Example:
+        >>> sgr.graph.load_graph("cityscapes", classes=["car", "bus"]).parents["bus"]
+        ('vehicle',)
     """
     path = Path(name_or_path)
     if name_or_path in BUILTIN_GRAPHS:

@@ -22,10 +22,23 @@ _WINDOW = 5
 def embed_nodes(
     adjacency: Matrix, size: int = 64, method: WalkMethod = "deepwalk", seed: int = 0
 ) -> np.ndarray:
-    """M × `size` vectors of unit length, from a dense or sparse adjacency.
+    """Node vectors from a graph's structure alone, through random walks that follow the weights.
 
-    Both methods start from random walks that follow the weights. "deepwalk" (Perozzi et al. 2014) trains
-    word2vec on them; "factorization" takes the SVD of their positive pointwise mutual information.
+    Args:
+        adjacency: M × M weights, dense or SciPy sparse.
+        size: How many numbers a vector has.
+        method: "deepwalk" (Perozzi et al. 2014) trains word2vec on the walks. "factorization" takes the
+            SVD of their positive pointwise mutual information.
+        seed: Chooses the walks.
+
+    Returns:
+        M × `size` vectors of unit length.
+
+    Example:
+        >>> graph = sgr.graph.load_graph("cityscapes")
+        >>> vectors = sgr.graph.embed_nodes(graph.adjacency, size=8, method="factorization")
+        >>> graph.replace(embeddings=vectors).embeddings.shape[1]
+        8
     """
     from scipy import sparse
 

@@ -16,10 +16,24 @@ log = logging.getLogger(__name__)
 
 
 def with_word_vectors(graph: KnowledgeGraph, source: PathLike) -> KnowledgeGraph:
-    """The graph with vectors from a fastText, word2vec or GloVe file, or a name in gensim's downloader.
+    r"""Gives each node the vector of its name.
 
-    A name that the source lacks gets the mean of its neighbours' vectors, or else of all the graph's, and
-    every such substitute is logged by name.
+    A name that the source lacks gets the mean of its neighbours' vectors, or else of all the graph's.
+    A warning lists every such substitute.
+
+    Args:
+        graph: Its names may be phrases, such as `traffic light` or `SignSymbol`.
+        source: A fastText, word2vec or GloVe file, or a name in gensim's downloader.
+
+    Returns:
+        A copy of the graph, with the vectors.
+
+    Example:
+        >>> with open("words.txt", "w") as file:
+        ...     print("car 1 0", "road 0 1", sep="\n", file=file)
+        >>> graph = sgr.graph.from_edges([("car", "road")])
+        >>> sgr.graph.with_word_vectors(graph, "words.txt").embeddings.tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
     """
     vectors, guessed = read_vectors(source, {word for name in graph.names for word in _wanted(name)})
     known = {word: vector for word, vector in vectors.items() if word not in guessed and vector.any()}

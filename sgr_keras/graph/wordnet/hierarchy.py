@@ -33,6 +33,11 @@ def from_wordnet(
 
     Returns:
         The graph, and the sense chosen for each name.
+
+    Example:
+        >>> graph, senses = sgr.graph.from_wordnet(["cat", "dog", "bus"])
+        >>> graph.parents["cat"], senses[0].synset
+        (('carnivore',), 'cat.n.01')
     """
     names = KnowledgeGraph.unconnected(class_names).names
     wordnet = WordNet(folder)

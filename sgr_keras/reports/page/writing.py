@@ -38,10 +38,15 @@ def write_report(
     """Writes the worst photos, the suspect labels and each class's confusions as one page of under 10 MB.
 
     Args:
-        evaluation: from `sgr.inference.examine`. Its model runs again on the photos that are shown.
-        path: an .html file, which is replaced if it exists.
-        title: the page's heading.
-        on_progress: is told how many photos are drawn, and how many there are.
+        evaluation: From `sgr.inference.examine`. Its model runs again on the photos that are shown.
+        path: An .html file, which is replaced if it exists.
+        title: The page's heading.
+        on_progress: Is told how many photos are drawn, and how many there are.
+
+    Example:
+        >>> from sgr_keras.reports.page import write_report
+        >>> predictor = sgr.inference.load_predictor("model.tflite")
+        >>> write_report(sgr.inference.examine(predictor, sgr.data.open_dataset("photos")), "report.html")
     """
     check_report_path(path)
     if not evaluation.photos:
