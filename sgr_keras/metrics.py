@@ -55,7 +55,9 @@ class ConfusionMatrix:
             part = slice(start, start + _PIXELS_AT_ONCE)
             cells = labels[part].astype(np.intp)
             cells *= n
-            cells += predictions[part]
+            np.add(
+                cells, predictions[part], out=cells, dtype=np.intp, casting="unsafe"
+            )  # `+=` refuses uint64.
             starts, lengths = equal_runs(cells)
             cells = cells[starts]
             labelled = (cells >= 0) & (cells < n * n)

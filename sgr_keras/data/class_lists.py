@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sgr_keras.data.dataset import check_class_count
 from sgr_keras.errors import InputError, did_you_mean, faults_of
 from sgr_keras.files import read_text
+from sgr_keras.graph.names import is_background
 from sgr_keras.lists import listed
 from sgr_keras.tables import column_key, under_header
 
@@ -71,10 +72,6 @@ def tidy_name(name: object) -> str:
 
 def is_void(name: str) -> bool:
     return name.strip("_ ").casefold() in {"void", "ignore", "ignored", "unlabeled", "unlabelled"}
-
-
-def is_background(name: str) -> bool:
-    return name.strip("_ ").casefold() == "background"
 
 
 def is_name_title(text: str) -> bool:

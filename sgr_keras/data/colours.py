@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sgr_keras.data.class_lists import is_background, is_void, parse_colour
+from sgr_keras.data.class_lists import is_void, parse_colour
 from sgr_keras.data.contents import Findings
 from sgr_keras.data.description import Description, parse_description, read_yaml
 from sgr_keras.data.images import opened
@@ -13,7 +13,7 @@ from sgr_keras.data.mask_files import palette
 from sgr_keras.data.numbering import class_lists, described_entries
 from sgr_keras.data.selecting import Selection
 from sgr_keras.errors import InputError
-from sgr_keras.graph.names import name_key
+from sgr_keras.graph.names import is_background, name_key
 
 Colours = Mapping[str, int]  # 0xRRGGBB by class name
 

@@ -9,7 +9,6 @@ import numpy as np
 from sgr_keras.data.class_lists import (
     MAX_VALUE,
     Entry,
-    is_background,
     is_name_title,
     is_void,
     parse_colour,
@@ -23,6 +22,7 @@ from sgr_keras.data.listing import Listing, spread
 from sgr_keras.data.mask_files import stored_names
 from sgr_keras.data.masks import ClassTable, read_stored
 from sgr_keras.errors import InputError
+from sgr_keras.graph.names import is_background
 from sgr_keras.lists import listed
 from sgr_keras.run_lengths import equal_runs
 

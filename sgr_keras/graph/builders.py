@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sgr_keras.errors import InputError
-from sgr_keras.graph.draft import Draft, checked_weight
+from sgr_keras.graph.draft import Draft, checked_weight, is_blank
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.names import name_key
 
@@ -37,7 +37,7 @@ def from_parents(pairs: Iterable[Sequence[object]], classes: Classes = None) -> 
     """
     draft = Draft()
     for parent, child in pairs:
-        if parent in (None, ""):
+        if is_blank(parent):
             draft.node(child)
         else:
             draft.is_a(child, parent)

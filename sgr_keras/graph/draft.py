@@ -32,10 +32,10 @@ class Draft:
         self._conflicts: dict[tuple[int, int], None] = {}
 
     def node(self, name: object) -> int:
+        if is_blank(name):
+            raise InputError("A name is blank.")
         name = str(name).strip()
         if name not in self._by_spelling:
-            if not name:
-                raise InputError("A name is blank.")
             self._by_spelling[name] = self._by_key.setdefault(name_key(name), len(self.names))
             if self._by_spelling[name] == len(self.names):
                 self.names.append(name)
@@ -103,6 +103,11 @@ class Draft:
         if self._conflicts:
             pairs = [f"{self.names[i]} to {self.names[j]}" for i, j in self._conflicts]
             log.warning("Kept the largest of the several weights given for %s.", listed(pairs))
+
+
+def is_blank(value: object) -> bool:
+    """None, empty text, or the NaN that pandas puts in an empty cell."""
+    return value is None or (isinstance(value, float) and math.isnan(value)) or not str(value).strip()
 
 
 def checked_weight(source: object, target: object, weight: Json) -> float:

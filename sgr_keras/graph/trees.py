@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from sgr_keras.errors import InputError
-from sgr_keras.graph.draft import Draft
+from sgr_keras.graph.draft import Draft, is_blank
 from sgr_keras.graph.knowledge_graph import KnowledgeGraph
 from sgr_keras.graph.limits import MAX_DEPTH, MAX_HIERARCHY_ENTRIES
 from sgr_keras.graph.names import name_key
@@ -19,7 +19,6 @@ _NAME = ("name", "labelname", "classname", "label")
 _PARENT = {"parent", "parents", "parentid", "parentname", "supercategory", "superclass", "isa"}
 _CHILDREN = {"children", "subclasses", "subcategory", "subcategories", "subgroups", "subtypes", "members"}
 _HARMLESS = {"id", "color", "colour", "description", "isthing", "metadata"}
-_NO_PARENT = {"", "none"}
 _ROOT_IDS = {"0", "-1"}
 
 
@@ -137,7 +136,7 @@ class _Reader:
     def _add_parent(self, name: str, parent: object) -> None:
         if isinstance(parent, Mapping | list | tuple):
             raise InputError(f"The parent of {name!r} must be a name or an id; got {reprlib.repr(parent)}.")
-        if str(parent).strip().lower() not in _NO_PARENT:
+        if not is_blank(parent) and str(parent).strip().lower() != "none":
             self._entries.append(_Entry(name, str(parent), parent_may_be_id=True))
 
     def draft(self) -> Draft:

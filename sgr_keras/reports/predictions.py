@@ -1,5 +1,6 @@
 """What `sgr predict` does."""
 
+import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -32,8 +33,8 @@ class Predicted(NamedTuple):
 
 def predict_photos(
     model: PathLike,
-    images: Iterable[Path],
-    folder: Path,
+    images: PathLike | Iterable[PathLike],
+    folder: PathLike,
     *,
     format: DraftFormat | None = None,
     tags: PathLike | None = None,
@@ -46,7 +47,7 @@ def predict_photos(
 
     Args:
         model: A run folder, a .keras or .tflite file, or a SavedModel.
-        images: Photos, or folders of photos.
+        images: A photo or a folder of photos, or a list of them.
         folder: Where the masks, the overlays and the table go.
         format: Makes `folder` a data set of drafts in this format.
         tags: A table with the columns `photo` and `tags`.
@@ -61,19 +62,19 @@ def predict_photos(
 
     Example:
         >>> from sgr_keras.reports.predictions import predict_photos
-        >>> predict_photos("model.tflite", [Path("street.jpg")], Path("predictions")).predicted
+        >>> predict_photos("model.tflite", "street.jpg", "predictions").predicted
         1
         >>> Path("predictions/street.png").exists()
         True
     """
     # Mistakes in the arguments are found before the wait for TensorFlow.
-    run = _run_of(Path(model))
+    run, folder = _run_of(Path(model)), Path(folder)
     model = _teacher_of(run, Path(model)) if teacher else inference.locate_model(model)
     colours = run_colours(run) if run else {}
     if format:
         check_folder(folder, format)
     results = PredictionFolder(folder, overlays, colours)
-    photos = find_photos(images)
+    photos = find_photos(map(Path, [images] if isinstance(images, str | os.PathLike) else images))
     all_tags = read_tags(tags) if tags else {}
     tags_of = {photo: all_tags[photo.resolve()] for photo in photos if photo.resolve() in all_tags}
     if tags and not tags_of:

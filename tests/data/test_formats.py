@@ -114,6 +114,11 @@ def test_both_kinds_of_coco_runs(new_folder, inside):
         assert folder.label() == (2 * inside).tolist()
 
 
+def test_a_background_is_not_added_beside_another_spelling_of_it(folder):
+    write_coco(folder, (1, 2), [(1, box(0, 0, 1, 1))], {1: "cat", 2: "back-ground"})
+    assert folder.open().class_names == ["back-ground", "cat"]
+
+
 def test_coco_puts_small_objects_over_large_ones_and_objects_over_stuff(folder):
     write_coco(folder, (1, 6), [(32, box(1, 0, 2, 1)), (1, box(0, 0, 3, 1))], {1: "person", 32: "tie"})
     assert named(folder, "coco") == ["person", "tie", "person", "background", "background", "background"]

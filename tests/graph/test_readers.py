@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sgr_keras import InputError
-from sgr_keras.graph import from_networkx, load_graph
+from sgr_keras.graph import from_edges, from_hierarchy, from_networkx, from_parents, load_graph
 from sgr_keras.graph.names import name_key
 
 NAMES = st.text("abcXY é,;\"'<=$/:-01", min_size=1, max_size=6).map(str.strip).filter(bool)
@@ -235,3 +235,12 @@ ALIASES = "a0: &a0 [x, y]\n" + "".join(
 def test_bad_files_name_the_file_and_the_cause(read, name, text, message):
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read(name, text)
+
+
+@pytest.mark.parametrize("blank", [None, "", " ", float("nan"), np.float64("nan")])
+def test_an_empty_cell_is_no_node(blank):
+    records = [{"name": "vehicle", "parent": blank}, {"name": "car", "parent": "vehicle"}]
+    pairs = [(record["parent"], record["name"]) for record in records]
+    assert from_hierarchy(records).names == from_parents(pairs).names == ["vehicle", "car"]
+    with pytest.raises(InputError, match="blank"):
+        from_edges([("car", blank)])

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sgr_keras.aliases import Json
-from sgr_keras.data.class_lists import is_background, tidy_name
+from sgr_keras.data.class_lists import tidy_name
 from sgr_keras.data.colours import as_text
 from sgr_keras.data.description import Description
 from sgr_keras.data.drafts import MARK, MASK_FOLDER, MASK_LIST, pixel_digest
 from sgr_keras.data.formats.annotations import expecting, read_json
 from sgr_keras.data.mask_files import as_rgb, encode_mask
 from sgr_keras.files import atomic_path, write_text
+from sgr_keras.graph.names import is_background
 from sgr_keras.preprocessing import IGNORE
 
 _LABELME_VERSION = "5.0.0"  # of the format, which LabelMe compares with its own

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from sgr_keras.aliases import Json
-from sgr_keras.data.class_lists import is_background, tidy_name
+from sgr_keras.data.class_lists import tidy_name
 from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.dataset import Sample, check_class_count
 from sgr_keras.data.description import VOID, Description
@@ -20,6 +20,7 @@ from sgr_keras.data.listing import File, Files, Listing
 from sgr_keras.data.selecting import Selection
 from sgr_keras.data.split_rules import file_splits, folder_splits, list_splits, with_splits, without_trainval
 from sgr_keras.errors import InputError
+from sgr_keras.graph.names import is_background
 from sgr_keras.lists import listed
 from sgr_keras.preprocessing import IGNORE, Size
 

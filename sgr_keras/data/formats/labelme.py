@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from sgr_keras.aliases import Json
-from sgr_keras.data.class_lists import is_background, is_void, tidy_name
+from sgr_keras.data.class_lists import is_void, tidy_name
 from sgr_keras.data.contents import Contents, Findings, Format, Item
 from sgr_keras.data.dataset import Sample
 from sgr_keras.data.description import Description, line
@@ -25,6 +25,7 @@ from sgr_keras.data.numbering import as_classes, class_lists, described_entries,
 from sgr_keras.data.selecting import Selection, cover
 from sgr_keras.data.split_rules import usual_splits
 from sgr_keras.errors import InputError, did_you_mean
+from sgr_keras.graph.names import is_background
 from sgr_keras.lists import listed
 from sgr_keras.preprocessing import IGNORE, Size
 
