@@ -190,7 +190,7 @@ def classify_nodes(
     model.fit_quickly(list(labels), [classes.index(label) for label in labels.values()], epochs)
     shares = ops.softmax(model(np.arange(count))).numpy()
     predictions = [NodePrediction(classes[row.argmax()], float(row.max()), False) for row in shares]
-    for node in np.flatnonzero(~reached):
+    for node in np.flatnonzero(~reached).tolist():
         predictions[node] = NodePrediction(None, 0, False)
     for node, label in labels.items():
         predictions[node] = NodePrediction(label, 1.0, True)

@@ -142,7 +142,9 @@ class KnowledgeGraph:
 
     def replace(self, **changes: object) -> Self:
         """A copy with some of the constructor's arguments changed, such as `embeddings`."""
-        return type(self)(**self._arguments() | changes)
+        arguments = self._arguments()
+        arguments.update(changes)
+        return type(self)(**arguments)
 
     def subgraph(self, class_names: Iterable[str]) -> Self:
         """A graph of these classes, first and in this order and spelling, and then their ancestors."""

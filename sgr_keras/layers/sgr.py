@@ -1,5 +1,7 @@
 """The Symbolic Graph Reasoning layer (Liang et al., NeurIPS 2018)."""
 
+from typing import cast
+
 import keras
 from keras import ops
 
@@ -40,7 +42,7 @@ class SymbolicGraphReasoning(GraphLayer):
         self,
         graph: KnowledgeGraph,
         node_dim: int = 256,
-        variant: Variant = "default",
+        variant: str = "default",
         propagation: Propagation = "convolution",
         normalization: Normalization = "symmetric",
         depth: int = 1,
@@ -52,6 +54,7 @@ class SymbolicGraphReasoning(GraphLayer):
             raise InputError(
                 "The paper variant has no concept presence; `return_presence` needs the default."
             )
+        variant = cast(Variant, variant)  # The parts check it.
         graph, dtype = self.graph, self.dtype_policy
         self.voting = LocalToSemanticVoting(graph, node_dim, variant, dtype=dtype, name="voting")
         self.reasoning = GraphReasoning(

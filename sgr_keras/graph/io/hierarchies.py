@@ -38,9 +38,9 @@ class _NamesLoader(BoundedLoader):
             pairs.append((self.construct_scalar(key), below))
         return _joined(pairs)
 
-    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+    def construct_scalar(self, node: yaml.ScalarNode) -> str:
         name = str(super().construct_scalar(node))
-        if isinstance(node, yaml.ScalarNode) and not node.style and node.end_mark.line > node.start_mark.line:
+        if not node.style and node.end_mark.line > node.start_mark.line:
             raise InputError(
                 f"Line {node.start_mark.line + 1}: the name {name!r:.60} runs over several lines. "
                 "End a group's name with a colon, and start each of its members with a dash."

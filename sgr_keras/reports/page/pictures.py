@@ -29,8 +29,8 @@ def difference_url(wrong: np.ndarray, ignored: np.ndarray) -> str:
 
 def _overlay_url(pixels: np.ndarray, ignored: np.ndarray) -> str:
     pixels[ignored] = 0
-    rows, columns = np.indices(ignored.shape, sparse=True)
-    pixels[ignored & ((rows + columns) % 8 < 2)] = _STRIPE
+    diagonals = np.add.outer(np.arange(ignored.shape[0]), np.arange(ignored.shape[1]))
+    pixels[ignored & (diagonals % 8 < 2)] = _STRIPE
     return _url(pixels, lossless=True, quality=20)
 
 
