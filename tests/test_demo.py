@@ -5,8 +5,15 @@ import sys
 from PIL import Image
 
 
-def test_the_demo_shows_context_and_classes_from_tags(tmp_path, sgr_cli):
-    done = sgr_cli("demo", "--out", tmp_path)
+def test_the_demo_shows_context_and_classes_from_tags(tmp_path, sgr_cli, monkeypatch):
+    from sgr_keras import demo
+
+    def train(data, graph, epochs, *rest, whole_training=demo._train, **options):
+        """No score of the two models without a graph is checked, so one epoch shows that they run."""
+        return whole_training(data, graph, epochs if graph.parents else 1, *rest, **options)
+
+    monkeypatch.setattr(demo, "_train", train)
+    done = sgr_cli("demo", "--out", tmp_path, "--epochs", 7)
     assert done.returncode == 0 and "generated" in done.stdout
     assert json.loads((tmp_path / "with-sgr/metrics.json").read_text())["miou"] > 0.75
     tagged = json.loads((tmp_path / "tags-with-hierarchy/metrics.json").read_text())["per_class_iou"]
