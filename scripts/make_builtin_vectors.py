@@ -15,6 +15,7 @@ from sgr_keras.graph.io.builtin import BUILTIN_GRAPHS, VECTORS_FILE, builtin_hie
 from sgr_keras.graph.names import name_key, split_words
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 SIZE = 64
 # The projection is fitted to these alone, so that adding a graph changes no vector of the others.
 FITTED_TO = ("universal", "voc", "cityscapes", "camvid", "cifar100", "clothing")
@@ -32,8 +33,8 @@ RESPELLED = {
 
 
 def embed(phrases: list[str]) -> np.ndarray:
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json", revision=REVISION))
+    session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx", revision=REVISION))
     vectors = []
     for phrase in phrases:
         tokens = tokenizer.encode(phrase)

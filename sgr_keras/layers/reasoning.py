@@ -30,8 +30,8 @@ class GraphReasoning(GraphLayer):
     Args:
         graph: The concepts, and how they relate.
         variant: "default", or "paper" for the equations as published.
-        propagation: Whether a step is a `GraphConvolution` or a `GraphAttention`.
-        normalization: The `method` of `normalize_adjacency`.
+        propagation: "convolution" or "attention", for steps of `GraphConvolution` or `GraphAttention`.
+        normalization: "symmetric", "row" or "none", as in `normalize_adjacency`.
         depth: The number of steps. S joins the first.
 
     Example:
