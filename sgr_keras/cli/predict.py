@@ -52,6 +52,7 @@ def predict(
     overlay: Annotated[bool, Option(help="Also draw each mask over its photo.")] = True,
 ) -> None:
     """Segment or classify photos. Writes masks, overlays and a table, and never replaces a file of yours."""
+    from sgr_keras.cli.quick_start import keep_copy
     from sgr_keras.reports.predictions import predict_photos
 
     settings = predictor_settings(scales, flip, window, level) | {"min_confidence": min_confidence}
@@ -78,6 +79,8 @@ def predict(
         out.print(f"Predicted {photos}; the results are listed in {summary.table}.")
         if format:
             out.print(f"{folder} is a data set. Its labels count as model-labelled until they are edited.")
+    if summary.predicted and not teacher:
+        keep_copy(model)
     if failures := summary.failures:
         heading = f"{len(failures):,} of {len(failures) + summary.predicted:,} photos could not be read:"
         raise InputError("\n  ".join([heading, *map(printable, failures[:_FAILURES_SHOWN])]))

@@ -63,6 +63,7 @@ def train(
         err.print(str(stop))
         raise typer.Exit(130) from None
     if result.folder:
+        from sgr_keras.cli.quick_start import keep_copy
         from sgr_keras.reports.scores import print_scores
         from sgr_keras.reports.training import draw_run
 
@@ -74,3 +75,5 @@ def train(
         if prepared.unmasked:
             out.print(f"The inferred masks are in {run / INFERRED}. They are model-labelled: look at a few.")
         out.print(f"Saved {run / MODEL}")
+        if "TF_CONFIG" not in os.environ:  # A cluster's workers should end together.
+            keep_copy(run)

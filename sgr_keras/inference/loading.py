@@ -3,33 +3,62 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from sgr_keras.aliases import Json
 from sgr_keras.console import native_logs_hidden
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
+from sgr_keras.inference import quick_start
+from sgr_keras.inference.runners import SavedModel, TFLiteModel
+from sgr_keras.preprocessing import Size
+
+if TYPE_CHECKING:
+    import keras
 
 _KINDS = "a run folder, a .keras file, a .tflite file or a SavedModel"
 
 
+class DescribedModel(Protocol):
+    """Turns a batch of photos into logits, and says what they mean, as `TFLiteModel` and `SavedModel` do."""
+
+    @property
+    def description(self) -> Mapping[str, Json]: ...
+
+    def __call__(self, batch: np.ndarray) -> np.ndarray: ...
+
+
+ModelSource: TypeAlias = "PathLike | keras.Model | DescribedModel"
+
+
 class Runner(NamedTuple):
     logits: Callable[[np.ndarray], np.ndarray]
-    description: Mapping[str, Any]
-    only_size: tuple[int, int] | None = None  # Set if the model takes no other.
+    description: Mapping[str, Json]
+    only_size: Size | None = None  # Set if the model takes no other.
 
 
 def locate_model(path: PathLike) -> Path:
-    """The .keras file, .tflite file or SavedModel folder that `path` stands for."""
+    """Finds the model that a path stands for, without opening it.
+
+    Args:
+        path: a run folder, a .keras file, a .tflite file or a SavedModel's folder.
+
+    Returns:
+        The .keras file, the .tflite file or the SavedModel's folder.
+
+    Example:
+        >>> sgr.inference.locate_model("run").as_posix()
+        'run/model.keras'
+    """
     path = Path(path)
     if not path.exists():
         raise InputError(f"There is no model at {path}. Give {_KINDS}.")
     if (path / "model.keras").is_file():
         return path / "model.keras"
-    if (path / "saved_model.pb").is_file() or (
-        path.is_file() and path.suffix.lower() in (".keras", ".tflite")
-    ):
+    is_model_file = path.is_file() and path.suffix.lower() in (".keras", ".tflite")
+    if is_model_file or (path / "saved_model.pb").is_file():
         return path
     if (path / "run.json").is_file():
         stopped = path / "interrupted.keras"
@@ -40,10 +69,12 @@ def locate_model(path: PathLike) -> Path:
     raise InputError(f"{path} is not {_KINDS}.")
 
 
-def open_runner(model: Any) -> Runner:
-    """`model` is a path, a Keras model, or a `TFLiteModel` or `SavedModel`."""
+def open_runner(model: ModelSource, own_size_only: bool = False) -> Runner:
+    """With `own_size_only`, every input will have the model's own size, so a run's quick copy will do."""
     if isinstance(model, str | os.PathLike):
-        model = _load(locate_model(model))
+        path = locate_model(model)
+        copy = quick_start.open_copy(path) if own_size_only and path.suffix == ".keras" else None
+        model = copy or _load(path)
     if hasattr(model, "predict_on_batch"):
         return _keras_runner(model)
     if not hasattr(model, "description"):
@@ -53,18 +84,18 @@ def open_runner(model: Any) -> Runner:
     return Runner(model, model.description, getattr(model, "input_size", None))
 
 
-def _load(path: Path) -> Any:
-    if path.is_dir() or path.suffix.lower() == ".tflite":
-        from sgr_keras.inference import runners
-
-        return runners.SavedModel(path, "serve_scores") if path.is_dir() else runners.TFLiteModel(path)
+def _load(path: Path) -> "keras.Model | DescribedModel":
+    if path.is_dir():
+        return SavedModel(path, "serve_scores")
+    if path.suffix.lower() == ".tflite":
+        return TFLiteModel(path)
     with native_logs_hidden():
         from sgr_keras.models import load_model
 
         return load_model(path)
 
 
-def _keras_runner(model: Any) -> Runner:
+def _keras_runner(model: "keras.Model") -> Runner:
     from sgr_keras.models.description import describe, logits_model
 
     description, size = describe(model), tuple(model.input_shape[1:3])

@@ -69,7 +69,7 @@ class Predictor:
             raise InputError(f"`window` must be a height and a width of at least {MIN_WINDOW}; got {window}.")
         self.scales, self.min_confidence = sorted(set(scales), reverse=True), min_confidence
 
-        self._logits, stored, only_size = open_runner(model)
+        self._logits, stored, only_size = open_runner(model, own_size_only=self.scales == [1])
         self.description = described = Description.from_dict(stored)
         self.task, self.class_names, self.graph = described.task, described.class_names, described.graph
         own = described.preprocessing

@@ -8,15 +8,18 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 
+from sgr_keras.aliases import Json
 from sgr_keras.console import native_logs_hidden
 from sgr_keras.errors import InputError, check_positive_int
 from sgr_keras.files import PathLike, read_text
 from sgr_keras.inference.description import Description
+
+if TYPE_CHECKING:
+    from ai_edge_litert.interpreter import Interpreter
 
 FORMAT_VERSION = 2  # Version 1 always stretched, and had no checksum.
 DESCRIPTION_FILE = "sgr.json"
@@ -25,7 +28,9 @@ MAX_DESCRIPTION_BYTES = 256 << 20
 CLASS_MAP_MARGIN = 30.0  # The logit given to the class in a class map: a probability of 1 in float32.
 
 
-def start_interpreter(content: bytes, threads: int = 1) -> Interpreter:
+def start_interpreter(content: bytes, threads: int = 1) -> "Interpreter":
+    from ai_edge_litert.interpreter import Interpreter
+
     with native_logs_hidden():
         interpreter = Interpreter(model_content=content, num_threads=threads)
         interpreter.allocate_tensors()
@@ -154,7 +159,7 @@ def packed_description(content: bytes) -> bytes | None:
         return None
 
 
-def _parse_description(text: str | bytes, path: PathLike) -> dict[str, Any]:
+def _parse_description(text: str | bytes, path: PathLike) -> dict[str, Json]:
     try:
         description = json.loads(text)
         newer = description["export"]["version"] > FORMAT_VERSION
