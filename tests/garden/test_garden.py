@@ -6,18 +6,25 @@ import numpy as np
 import pytest
 import yaml
 from PIL import Image
+from scipy.special import expit, log_softmax
 
-pytest.importorskip("official.vision", reason="needs the extra `garden`: make test-garden")
+pytest.importorskip("official", reason="Model Garden is not installed")
 
 import tensorflow as tf
+import tf_keras
 from official.core import exp_factory, task_factory, train_lib, train_utils
 
 import sgr_keras as sgr
 import sgr_keras.garden
 from sgr_keras.inference import Scorer
+from sgr_keras.layers.recording import recording
 
 CLASSES = ["sky", "road", "car"]
 SIZE = 32
+# Two replicas need two devices, and those must be asked for before TensorFlow first runs anything.
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
 
 
 def write_generated_records(path):
@@ -124,6 +131,79 @@ def test_our_miou_equals_the_gardens(trained):
     np.testing.assert_array_equal(scorer.confusion.counts, task.iou_metric.total_cm.numpy())
     assert 0 < scorer.headline < 1
     assert scorer.headline == pytest.approx(float(task.reduce_aggregated_logs(None)["mean_iou"]), abs=1e-6)
+
+
+def with_task(config, **losses):
+    config.task.losses.override(losses)
+    return task_factory.get_task(config.task)
+
+
+def step(task, model, batch):
+    return task.train_step(batch, model, tf_keras.optimizers.legacy.SGD(0.0))["loss"]
+
+
+def first_batch(task):
+    return next(iter(task.build_inputs(task.task_config.validation_data)))
+
+
+@pytest.mark.parametrize("ignored", [255, 0])
+def test_training_adds_the_losses_on_votes_and_presence(folder, ignored):
+    task = with_task(experiment(folder, after="identity"), ignore_label=ignored)
+    model, (photos, labels) = task.build_model(), first_batch(task)
+    with recording() as records:
+        outputs = model(photos, training=True)
+    gardens = float(task.build_losses(labels, outputs, model.losses))
+    logits = {record.kind: record.logits.numpy() for record in records}
+
+    masks = labels["masks"].numpy()[..., 0].astype(int)
+    counted = (masks != 255) & (masks != ignored)
+    votes = log_softmax(logits["votes"], axis=-1).repeat(4, 1).repeat(4, 2)  # The masks are 8 x 8 blocks.
+    vote_loss = -votes[counted, masks[counted]].mean()
+    shown = np.array([np.isin([0, 1, 2], mask[own]) for mask, own in zip(masks, counted, strict=True)])
+    present = np.column_stack([shown, shown[:, 1:].any(axis=1)])  # "street" is above road and car.
+    presence_loss = -np.log(np.where(present, expit(logits["presence"]), expit(-logits["presence"]))).mean()
+    expected = gardens + 0.4 * vote_loss + presence_loss
+    assert float(step(task, model, (photos, labels))) == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_votes_learn_their_classes_only_if_supervised(folder):
+    def right_votes(supervise):
+        tf_keras.utils.set_random_seed(0)
+        task = with_task(experiment(folder, after="identity", supervise=supervise))
+        model, (photos, labels) = task.build_model(), first_batch(task)
+        optimizer, train = tf_keras.optimizers.legacy.SGD(0.1), tf.function(task.train_step)
+        for _ in range(60):
+            train((photos, labels), model, optimizer)
+        with recording() as records:
+            model(photos, training=True)
+        masks = labels["masks"].numpy()[:, 2::4, 2::4, 0]
+        return (records[0].logits.numpy().argmax(-1) == masks)[masks != 255].mean()
+
+    assert right_votes(True) > 0.9
+    assert right_votes(False) < 0.7
+
+
+def test_two_replicas_weigh_the_losses_as_one_does(folder):
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    task = with_task(experiment(folder, after="identity"))
+    with strategy.scope():
+        mirrored = task.build_model()
+        optimizer = tf_keras.optimizers.legacy.SGD(0.0)
+    single, batch = task.build_model(), first_batch(task)
+    single.set_weights(mirrored.get_weights())
+    logs = tf.function(lambda: strategy.run(task.train_step, (batch, mirrored, optimizer)))()
+    losses = strategy.experimental_local_results(logs["loss"])
+    np.testing.assert_allclose(losses, [step(task, single, batch)] * 2, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("graph", "losses", "cause"),
+    [({"graph": "voc"}, {}, "has 3 classes"), ({}, {"gt_is_matting_map": True}, "one class id")],
+)
+def test_labels_that_cannot_supervise_are_refused(folder, graph, losses, cause):
+    task = with_task(experiment(folder, after="identity", **graph), **losses)
+    with pytest.raises(sgr.InputError, match=cause):
+        step(task, task.build_model(), first_batch(task))
 
 
 def test_saved_params_keep_both_decoders_settings(folder):
