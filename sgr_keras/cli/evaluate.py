@@ -46,7 +46,8 @@ def evaluate(
     from sgr_keras.reports.scores import print_scores
 
     # Mistakes in the arguments are found before the wait for TensorFlow.
-    settings, model_file = predictor_settings(scales, flip, window, level), inference.locate_model(model)
+    settings = predictor_settings(scales, flip, window, level)
+    model_file = inference.locate_model(model)
     if report:
         check_report_path(report)
     dataset = open_dataset(data, data_format)

@@ -1,12 +1,15 @@
 """What `sgr evaluate` and `sgr predict` share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from sgr_keras.errors import InputError
 from sgr_keras.sizes import parse_size
+
+if TYPE_CHECKING:
+    from sgr_keras.inference.predictor import PredictorSettings
 
 Model = Annotated[
     Path, Argument(metavar="MODEL", help="A run folder, .keras or .tflite file, or SavedModel.")
@@ -19,7 +22,7 @@ Window = Annotated[str | None, Option(metavar="HxW", help="Segment in sliding wi
 Level = Annotated[int | None, Option(help="Answer at this level of the hierarchy; 1 is the broadest.")]
 
 
-def predictor_settings(scales: str, flip: bool, window: str | None, level: int | None) -> dict[str, Any]:
+def predictor_settings(scales: str, flip: bool, window: str | None, level: int | None) -> "PredictorSettings":
     try:
         numbers = [float(scale) for scale in scales.replace(",", " ").split()]
     except ValueError:

@@ -55,7 +55,8 @@ def predict(
     from sgr_keras.cli.quick_start import keep_copy
     from sgr_keras.reports.predictions import predict_photos
 
-    settings = predictor_settings(scales, flip, window, level) | {"min_confidence": min_confidence}
+    settings = predictor_settings(scales, flip, window, level)
+    settings["min_confidence"] = min_confidence
     folder = folder or Path("drafts" if format else "predictions")
     summary = predict_photos(
         model,

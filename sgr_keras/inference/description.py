@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from sgr_keras import tasks
+from sgr_keras.aliases import Json
 from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.preprocessing import Preprocessing
 
@@ -21,7 +22,7 @@ class Description:
     shown: tuple[int, ...] | None  # for each class, the training photos whose masks show it
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+    def from_dict(cls, stored: Mapping[str, Json]) -> Self:
         """Reads what `models.description.describe` gave. Version 1 had a bare input size, and stretched."""
         pairs = stored.get("mirror_pairs")
         return cls(

@@ -1,15 +1,16 @@
 """Scores a model on one split of a data set, leaving out drafted labels and the photos that it trained on."""
 
 import hashlib
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sgr_keras import tasks
+from sgr_keras.aliases import Json
 from sgr_keras.data import Dataset, Sample
 from sgr_keras.data.identity import KnownPhotos
 from sgr_keras.data.problems import raise_problems
@@ -43,7 +44,7 @@ class ScoredPhoto(NamedTuple):
 class Evaluation:
     """`figures` are those of `evaluate`. The rest is what a report is made from."""
 
-    figures: dict[str, Any]
+    figures: dict[str, Json]
     confusion: ConfusionMatrix
     photos: Sequence[ScoredPhoto]
     predictor: Predictor
@@ -63,7 +64,7 @@ def evaluate(
     *,
     score_drafts: bool = False,
     by_photo: bool = False,
-) -> dict[str, Any]:
+) -> dict[str, Json]:
     """Scores a model in the data's own classes, with each mask compared at its own size.
 
     Args:
@@ -77,6 +78,12 @@ def evaluate(
     Returns:
         The figures of `Scorer.result`, the "split", how many trained-on photos were "left_out", the
         numbers of "drafts_left_out" and "drafts_scored", and "notes" to show.
+
+    Example:
+        >>> predictor = sgr.inference.load_predictor("model.tflite")
+        >>> figures = sgr.inference.evaluate(predictor, sgr.data.open_dataset("photos"), "train")
+        >>> figures["images"], list(figures["per_class_iou"])
+        (10, ['sky', 'road', 'car'])
     """
     return examine(
         predictor, dataset, split, on_progress, score_drafts=score_drafts, by_photo=by_photo
@@ -92,7 +99,21 @@ def examine(
     score_drafts: bool = False,
     by_photo: bool = True,
 ) -> Evaluation:
-    """Does what `evaluate` does, with the same arguments, and keeps what `write_report` needs as well."""
+    """Does what `evaluate` does, and also keeps what `write_report` needs.
+
+    Args:
+        predictor, dataset, split, on_progress, score_drafts: as for `evaluate`.
+        by_photo: measure each photo too. A report needs this.
+
+    Returns:
+        The `figures` of `evaluate`, the `confusion` matrix, and the scored `photos`.
+
+    Example:
+        >>> predictor = sgr.inference.load_predictor("model.tflite")
+        >>> evaluation = sgr.inference.examine(predictor, sgr.data.open_dataset("photos"), "train")
+        >>> len(evaluation.photos), evaluation.confusion.counts.shape
+        (10, (3, 3))
+    """
     if dataset.task != predictor.task.name:
         raise InputError(f"The model is for {predictor.task.name}, but the data is for {dataset.task}.")
     known = KnownPhotos.from_text(predictor.description.trained_on)
@@ -125,10 +146,12 @@ def examine(
     if not known and split != "train":
         notes.append("The model does not record which photos it trained on, so none could be left out.")
     figures = {"split": chosen.split, **marking.scorer.result(), **counts, "notes": notes}
-    confusion, photos = marking.scorer.confusion, []
+    confusion = marking.scorer.confusion
+    photos: list[ScoredPhoto] = []
     if by_photo:
         suspects = find_suspects(regions, len(confusion.class_names))
-        photos = list(map(ScoredPhoto, scored, map(photo_score, regions), regions, suspects))
+        for sample, own_regions, suspect in zip(scored, regions, suspects, strict=True):
+            photos.append(ScoredPhoto(sample, photo_score(own_regions), own_regions, suspect))
         figures["photos"] = [_photo_figures(photo, confusion.class_names) for photo in photos]
     return Evaluation(figures, confusion, photos, predictor, dataset.class_names)
 
@@ -168,7 +191,7 @@ def _notes(chosen: Chosen, left_out: int, drafts_left_out: int, drafts_scored: i
     return notes
 
 
-def _photo_figures(photo: ScoredPhoto, names: Sequence[str]) -> dict[str, Any]:
+def _photo_figures(photo: ScoredPhoto, names: Sequence[str]) -> dict[str, Json]:
     return {
         "name": photo.sample.name,
         "score": None if photo.score is None else round(photo.score, 6),
@@ -197,20 +220,24 @@ def choose_split(dataset: Dataset, split: str | None, has_record: bool = True) -
 
 def _held_out_by_name(dataset: Dataset) -> list[Sample]:
     """The hold-out of version 1 runs. Their models have no record, and trained on all the other photos."""
-    samples, strata = [s for s in dataset.splits["train"] if not s.drafted], defaultdict(list)
-    for sample in sorted(
-        samples, key=lambda sample: hashlib.sha256(ascii((0, sample.name)).encode()).digest()
-    ):
-        strata[tasks.named(dataset.task).stratum(tuple(np.unique(sample.label())))].append(sample)
+    task = tasks.named(dataset.task)
+    samples = [sample for sample in dataset.splits["train"] if not sample.drafted]
+    strata = defaultdict(list)
+    for sample in sorted(samples, key=_name_digest):
+        classes = tuple(np.unique(sample.label()))
+        strata[task.stratum(classes)].append(sample)
     share = min(0.15, 2000 / max(1, len(samples)))
-    chosen = {
-        s
-        for group in strata.values()
-        for s in group[: min(max(1, round(share * len(group))), len(group) - 1)]
-    }
+    chosen: set[Sample] = set()
+    for group in strata.values():
+        wanted = max(1, round(share * len(group)))
+        chosen.update(group[: min(wanted, len(group) - 1)])  # One always stays for training.
     if not chosen:
         raise InputError("Every class has one photo.")
     return [sample for sample in samples if sample in chosen]
+
+
+def _name_digest(sample: Sample) -> bytes:
+    return hashlib.sha256(ascii((0, sample.name)).encode()).digest()
 
 
 def score(
@@ -218,12 +245,14 @@ def score(
 ) -> Scorer:
     """Scores pairs of a photo and its label, whose ids count `label_names`."""
     marking = Marking(predictor, label_names)
-    deque(marking.mark(photos), maxlen=0)
+    for _ in marking.mark(photos):
+        pass
     return marking.scorer
 
 
 def _read(sample: Sample) -> tuple[bytes, np.ndarray, np.ndarray]:
-    (key, photo), label = sample.key_and_image(), sample.label()
+    key, photo = sample.key_and_image()
+    label = sample.label()
     if label.shape != photo.shape[: label.ndim]:
         raise InputError(
             f"{sample.name} has height and width {photo.shape[:2]}, and its mask {label.shape}. "

@@ -33,12 +33,12 @@ class Marking:
                 "Answers that back off cannot be scored. Leave out `min_confidence`, or use `level`."
             )
         # With a level, the data may be labelled with the model's classes or with that level's concepts.
-        places = map(NameIndex(predictor.class_names).find, label_names)
-        names = [
-            name if place is None else predictor.concepts[place]
-            for name, place in zip(label_names, places, strict=True)
-        ]
-        self._predictor, self._terms = predictor, Terms.between(names, predictor.names, predictor.graph)
+        classes, names = NameIndex(predictor.class_names), []
+        for name in label_names:
+            place = classes.find(name)
+            names.append(name if place is None else predictor.concepts[place])
+        self._predictor = predictor
+        self._terms = Terms.between(names, predictor.names, predictor.graph)
         self.scorer = Scorer(predictor.task.name, self._terms.names, predictor.graph)
 
     def mark(
@@ -55,6 +55,9 @@ class Marking:
             photo, label = waiting.popleft()
             label = np.asarray(self._terms.of_label[label])
             own = (regrouped(scores, self._terms.of_class) for scores in maps)
-            meter = RegionMeter(self.scorer.task, label, len(self._terms.names)) if with_regions else None
-            answer = self.scorer.update_tiles(tiles, meter.watch(tiles, own) if meter else own, label)
-            yield Answered(photo, label, answer, meter.regions(answer) if meter else None)
+            if with_regions:
+                meter = RegionMeter(self.scorer.task, label, len(self._terms.names))
+                answer = self.scorer.update_tiles(tiles, meter.watch(tiles, own), label)
+                yield Answered(photo, label, answer, meter.regions(answer))
+            else:
+                yield Answered(photo, label, self.scorer.update_tiles(tiles, own, label), None)

@@ -6,8 +6,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
 from sgr_keras.inference.confidence import Confidences
 from sgr_keras.inference.description import Description
-from sgr_keras.inference.loading import open_runner
+from sgr_keras.inference.loading import ModelSource, open_runner
 from sgr_keras.mirror import Mirror
 from sgr_keras.preprocessing import Size, Tile, as_channels, stitch
 from sgr_keras.preprocessing.scores import id_type, regrouped, resize_scores, softmax, upsampled_argmax
@@ -33,10 +32,38 @@ _MOST_AVERAGED_SCORES = 1 << 24
 
 @dataclass(frozen=True)
 class Prediction:
-    ids: np.ndarray  # Into `names`: [H, W] at the photo's size, or 0-d for a classifier.
+    """A model's answer for one photo.
+
+    Attributes:
+        ids: places in `names`. A segmenter gives an array of the photo's height and width, and a
+            classifier gives a single id.
+        names: what each id means.
+        probabilities: a classifier's probability for each of `names`. None for a segmenter.
+        findings: the classes in a mask, largest first, or a classifier's answer and its runners-up. Each
+            has an `id`, a `probability` and, in a mask, its `share` of the pixels.
+
+    Example:
+        >>> prediction = sgr.inference.load_predictor("model.tflite").predict("street.jpg")
+        >>> prediction.ids.shape, prediction.names
+        ((32, 48), ('sky', 'road', 'car'))
+        >>> round(sum(finding.share for finding in prediction.findings), 6)
+        1.0
+    """
+
+    ids: np.ndarray
     names: tuple[str, ...]
-    probabilities: np.ndarray | None = None  # A classifier's, one for each of `names`.
-    findings: Sequence[Finding] = ()  # A mask's classes, largest first; or the answer and its runners-up.
+    probabilities: np.ndarray | None = None
+    findings: Sequence[Finding] = ()
+
+
+class PredictorSettings(TypedDict, total=False):
+    """The keyword arguments of `Predictor`."""
+
+    scales: Sequence[float]
+    flip: bool
+    window: Size | None
+    level: int | None
+    min_confidence: float | None
 
 
 class Predictor:
@@ -50,12 +77,19 @@ class Predictor:
         level: answer with the concepts at this level of the hierarchy; 1 is the broadest.
         min_confidence: where the likeliest class is less probable than this, name a broader concept.
 
-    `class_names` are the model's, and `names` the answers that it can give with these settings.
+    Attributes:
+        class_names: the model's own classes.
+        names: the answers that it can give with these settings.
+
+    Example:
+        >>> predictor = sgr.inference.Predictor("model.tflite", flip=True)
+        >>> predictor.predict(np.zeros((100, 150, 3), np.uint8)).ids.shape
+        (100, 150)
     """
 
     def __init__(
         self,
-        model: Any,
+        model: ModelSource,
         *,
         scales: Sequence[float] = (1.0,),
         flip: bool = False,
@@ -67,24 +101,26 @@ class Predictor:
             raise InputError(f"`scales` must lie between {MIN_SCALE} and {MAX_SCALE}; got {list(scales)}.")
         if window is not None and (np.shape(window) != (2,) or min(window) < MIN_WINDOW):
             raise InputError(f"`window` must be a height and a width of at least {MIN_WINDOW}; got {window}.")
-        self.scales, self.min_confidence = sorted(set(scales), reverse=True), min_confidence
+        self.scales = sorted(set(scales), reverse=True)
+        self.min_confidence = min_confidence
 
         self._logits, stored, only_size = open_runner(model, own_size_only=self.scales == [1])
-        self.description = described = Description.from_dict(stored)
-        self.task, self.class_names, self.graph = described.task, described.class_names, described.graph
-        own = described.preprocessing
+        self.description = Description.from_dict(stored)
+        self.task = self.description.task
+        self.class_names = self.description.class_names
+        self.graph = self.description.graph
+        own = self.description.preprocessing
         self.preprocessing = replace(own, size=only_size or own.size, window=window or own.window)
         if only_size and self.scales != [1]:
-            raise InputError(
-                "This model takes only {}x{} photos, so it cannot use `scales`.".format(*only_size)
-            )
+            height, width = only_size
+            raise InputError(f"This model takes only {height}x{width} photos, so it cannot use `scales`.")
         if window and not self.task.has_masks:
             raise InputError("`window` is for segmenters, and this model is a classifier.")
         if stored.get("export", {}).get("output") == "classes" and (flip or min_confidence is not None):
             raise InputError(
                 "This file gives classes without probabilities, so it cannot average or back off."
             )
-        self._mirror_order = _mirror_order(described) if flip else None
+        self._mirror_order = _mirror_order(self.description) if flip else None
 
         self.concepts = self.class_names  # What each class counts as.
         if level is not None:
@@ -97,7 +133,14 @@ class Predictor:
             self.names = self._back_off.names
 
     def read(self, photo: np.ndarray | PathLike) -> np.ndarray:
-        """A path or an array as uint8 pixels. A deep photo gets the scale of the training photos."""
+        """Reads a photo upright. One of more than 8 bits gets the scale of the training photos.
+
+        Args:
+            photo: a path, or an array, which is only checked.
+
+        Returns:
+            uint8 pixels, [height, width, 3].
+        """
         if isinstance(photo, str | os.PathLike):
             return read_image(photo, self.preprocessing.white)
         pixels = np.asarray(photo)
@@ -110,13 +153,21 @@ class Predictor:
         return self.task.tiles(self.preprocessing, photo.shape[:2])
 
     def predict(self, photo: np.ndarray | PathLike) -> Prediction:
-        """`photo` is a path, or a uint8 RGB array [H, W, 3]."""
+        """Segments or classifies one photo of any size.
+
+        Args:
+            photo: a path, or a uint8 RGB array, [height, width, 3].
+
+        Returns:
+            The answer, at the photo's own size.
+        """
         pixels = self.read(photo)
         tiles = self.tiles(pixels)
         maps = self.score_maps((pixels, tile) for tile in tiles)
-        first = next(maps)
+        first = next(maps)  # A classifier has no other.
         confidences = Confidences(len(self.names), self._back_off.probabilities if self._back_off else None)
-        ids = stitch(tiles, map(partial(self._answer, confidences), tiles, itertools.chain([first], maps)))
+        scored_tiles = zip(tiles, itertools.chain([first], maps), strict=True)
+        ids = stitch(tiles, (self._answer(confidences, tile, scores) for tile, scores in scored_tiles))
         probabilities = self.task.photo_probabilities(first)
         if self._back_off and probabilities is not None:
             probabilities = self._back_off.probabilities(probabilities)
@@ -124,13 +175,22 @@ class Predictor:
         return Prediction(ids.reshape(self.task.label_shape(ids.shape)), self.names, probabilities, findings)
 
     def photo_maps(self, photos: Iterable[np.ndarray]) -> Iterator[tuple[list[Tile], Iterator[np.ndarray]]]:
-        """Each photo's tiles and their `score_maps`, which must be used up before the next photo's."""
+        """Runs the model on many photos, in batches.
+
+        Args:
+            photos: uint8 RGB arrays.
+
+        Yields:
+            Each photo's tiles and their `score_maps`. Use up one photo's maps before asking for the next.
+        """
         waiting: deque[list[Tile]] = deque()  # The model runs ahead, by as many photos as fill a batch.
 
         def inputs() -> Iterator[tuple[np.ndarray, Tile]]:
             for photo in photos:
-                waiting.append(tiles := self.tiles(photo))
-                yield from ((photo, tile) for tile in tiles)
+                tiles = self.tiles(photo)
+                waiting.append(tiles)
+                for tile in tiles:
+                    yield photo, tile
 
         maps = self.score_maps(inputs())
         for first in maps:
@@ -138,13 +198,20 @@ class Predictor:
             yield tiles, itertools.chain([first], itertools.islice(maps, len(tiles) - 1))
 
     def score_maps(self, inputs: Iterable[tuple[np.ndarray, Tile]]) -> Iterator[np.ndarray]:
-        """For each tile of a photo, logits [h, w, C], averaged and grouped by level, padding included."""
+        """Runs the model on tiles, in batches.
+
+        Args:
+            inputs: pairs of a photo and one of its tiles.
+
+        Yields:
+            Each tile's logits, [h, w, classes], averaged and grouped by level. They cover its padding too.
+        """
         views = ((tile.size, [tile.pixels(photo, scale) for scale in self.scales]) for photo, tile in inputs)
         for size, alike in itertools.groupby(views, key=lambda view: view[0]):
             batch_size = max(1, _PIXELS_IN_A_BATCH // math.prod(size))
-            while batch := [scaled for _, scaled in itertools.islice(alike, batch_size)]:
-                averaged = self._averaged([np.stack(scale) for scale in zip(*batch, strict=True)])
-                yield from regrouped(averaged, self._concept_ids)
+            while by_tile := [at_each_scale for _, at_each_scale in itertools.islice(alike, batch_size)]:
+                by_scale = [np.stack(same_scale) for same_scale in zip(*by_tile, strict=True)]
+                yield from regrouped(self._averaged(by_scale), self._concept_ids)
 
     def _averaged(self, batches: list[np.ndarray]) -> np.ndarray:
         """One batch for each scale, largest first."""
@@ -157,13 +224,15 @@ class Predictor:
         total = softmax(resize_scores(logits, grid))
         for logits in views:
             total += softmax(resize_scores(logits, grid))
-        return np.log(np.maximum(total, np.finfo(np.float32).tiny, out=total), out=total)
+        np.maximum(total, np.finfo(np.float32).tiny, out=total)  # In place, since it can be large.
+        return np.log(total, out=total)
 
     def _views(self, batches: list[np.ndarray]) -> Iterator[np.ndarray]:
         for batch in batches:
             yield self._maps(batch)
             if self._mirror_order is not None:
-                yield self._maps(batch[:, :, ::-1])[:, :, ::-1, self._mirror_order]
+                mirrored = self._maps(np.flip(batch, axis=2))
+                yield np.flip(mirrored, axis=2)[..., self._mirror_order]
 
     def _maps(self, batch: np.ndarray) -> np.ndarray:
         batch = as_channels(batch, self.description.channels)
@@ -186,6 +255,18 @@ def _mirror_order(description: Description) -> list[int]:
     return mirror.order(description.class_names)
 
 
-def load_predictor(model: Any, **settings: Any) -> Predictor:
-    """Opens a run folder, a .keras or .tflite file, a SavedModel or a Keras model. See `Predictor`."""
+def load_predictor(model: ModelSource, **settings: Unpack[PredictorSettings]) -> Predictor:
+    """Opens a trained model in any of its formats, ready to predict.
+
+    Args:
+        model: a run folder, a .keras or .tflite file, a SavedModel, or a Keras model.
+        **settings: `scales`, `flip`, `window`, `level` and `min_confidence`, as for `Predictor`.
+
+    Returns:
+        The predictor. Keep it for many photos, because opening a model takes longer than running it.
+
+    Example:
+        >>> sgr.inference.load_predictor("model.tflite").class_names
+        ('sky', 'road', 'car')
+    """
     return Predictor(model, **settings)

@@ -21,10 +21,7 @@ REGION = np.dtype(
         ("probability", np.float32),  # the mean, over the region, that the model gives the label
         ("guesses", np.int16, _GUESSES),  # the classes with the highest such means, the highest first
         ("confidences", np.float32, _GUESSES),  # their means
-        (
-            "is_part",
-            np.bool_,
-        ),  # Only the part of a region that the label may have overlooked. It has no score.
+        ("is_part", np.bool_),  # only the part of a region that the label may have overlooked; no score
     ]
 )
 _MOST_POINTS = 1 << 13  # at which the probabilities of one tile are read
@@ -53,7 +50,8 @@ class RegionMeter:
         grid = self._grid(size)
         labels = resize_mask(self._label[tile.window], grid)
         # Tiles overlap, and each pixel counts in the one that answers for it.
-        rows, columns = map(_is_kept, tile.window, tile.kept, grid)
+        rows = _is_kept(tile.window[0], tile.kept[0], grid[0])
+        columns = _is_kept(tile.window[1], tile.kept[1], grid[1])
         labels = np.where(rows[:, None] & columns, labels, IGNORE)
         probabilities = softmax(resize_scores(scores, grid, tile.extent))
         area = math.prod(size) / labels.size
@@ -61,7 +59,8 @@ class RegionMeter:
             self._sums[label] = self._sums.get(label, 0) + area * probabilities[labels == label].sum(0)
         guesses = probabilities.argmax(-1)
         wrong = (labels != IGNORE) & (labels != guesses)
-        pairs, probabilities = (labels * self._n_classes + guesses)[wrong], probabilities[wrong]
+        pairs = (labels * self._n_classes + guesses)[wrong]  # One number for each label and wrong answer.
+        probabilities = probabilities[wrong]
         kinds, counts = np.unique(pairs, return_counts=True)
         for pair in kinds[counts >= _SMALLEST_PART * labels.size].tolist():
             key = divmod(pair, self._n_classes)
@@ -74,11 +73,14 @@ class RegionMeter:
     def regions(self, answer: np.ndarray) -> np.ndarray:
         """A REGION for each class of the label or the answer, then the parts. Ignored pixels never count."""
         labelled, answered, right = _counts(self._label.ravel(), answer.ravel(), self._n_classes)
-        classes, total = np.flatnonzero(labelled + answered), max(1, labelled.sum())
+        classes = np.flatnonzero(labelled + answered)
+        total = max(1, labelled.sum())
         either = (labelled + answered - right)[classes]
         regions = np.zeros(len(classes), REGION)
-        regions["label"], regions["guesses"] = classes, classes[:, None]
-        regions["share"], regions["wrong"] = labelled[classes] / total, (either - right[classes]) / total
+        regions["label"] = classes
+        regions["guesses"] = classes[:, None]
+        regions["share"] = labelled[classes] / total
+        regions["wrong"] = (either - right[classes]) / total
         for region, label in zip(regions, classes.tolist(), strict=True):
             if label in self._sums:  # A speck can lie between the points, and then the model has no guess.
                 _fill(region, self._sums[label])
@@ -94,7 +96,8 @@ class RegionMeter:
         ]
         parts = np.zeros(len(found), REGION)
         for part, (label, sums) in zip(parts, found, strict=True):
-            part["label"], part["share"], part["is_part"] = label, sums.sum() / labelled.sum(), True
+            part["label"], part["is_part"] = label, True
+            part["share"] = sums.sum() / labelled.sum()
             _fill(part, sums)
         return parts
 
@@ -103,7 +106,8 @@ def _fill(region: np.void, sums: np.ndarray) -> None:
     means = sums / sums.sum()
     best = np.argsort(-means, kind="stable")[:_GUESSES]
     region["probability"] = means[region["label"]]
-    region["guesses"][: len(best)], region["confidences"][: len(best)] = best, means[best]
+    region["guesses"][: len(best)] = best
+    region["confidences"][: len(best)] = means[best]
 
 
 def photo_score(regions: np.ndarray) -> float | None:

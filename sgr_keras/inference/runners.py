@@ -17,6 +17,7 @@ from sgr_keras.console import native_logs_hidden
 from sgr_keras.errors import InputError, check_positive_int
 from sgr_keras.files import PathLike, read_text
 from sgr_keras.inference.description import Description
+from sgr_keras.parallel import core_count
 
 if TYPE_CHECKING:
     from ai_edge_litert.interpreter import Interpreter
@@ -74,12 +75,26 @@ def litert_errors(path: PathLike) -> Iterator[None]:
 class TFLiteModel:
     """A `.tflite` file written by `sgr export`, run by LiteRT without TensorFlow.
 
-    Calling it on [B, H, W, 3] at `input_size` gives logits, [B, h, w, C] or [B, C], whatever the file's own
-    output is. A segmenter's may be coarser than the photo: resize them bilinearly before the argmax.
+    Call it on photos in 0–255, [B, H, W, 3], of its `input_size`. It gives logits, [B, h, w, C] or [B, C],
+    whatever the file's own output is. A segmenter's logits may be coarser than the photo, so resize them
+    bilinearly before you take the best class. `load_predictor` does all of that for photos of any size.
+
+    Args:
+        path: the file.
+        threads: how many threads LiteRT may use. By default one for each core, up to four.
+
+    Attributes:
+        input_size: the height and width of the photos that it takes.
+        description: what the file says about itself, such as its "class_names".
+
+    Example:
+        >>> model = sgr.export.TFLiteModel("model.tflite")
+        >>> model(np.zeros((1, *model.input_size, 3))).shape[-1], model.description["class_names"]
+        (3, ['sky', 'road', 'car'])
     """
 
     def __init__(self, path: PathLike, threads: int | None = None) -> None:
-        threads = min(os.cpu_count() or 1, 4) if threads is None else threads
+        threads = min(core_count(), 4) if threads is None else threads
         check_positive_int("threads", threads)
         content = read_tflite(path)
         if not (packed := packed_description(content)):
@@ -89,10 +104,8 @@ class TFLiteModel:
         self.description = _parse_description(packed, path)
         with litert_errors(path):
             self._interpreter = start_interpreter(content, threads)
-            (self._input,), (self._output,) = (
-                self._interpreter.get_input_details(),
-                self._interpreter.get_output_details(),
-            )
+            (self._input,) = self._interpreter.get_input_details()
+            (self._output,) = self._interpreter.get_output_details()
             _, height, width, self._channels = self._input["shape"].tolist()
         self._path, self.input_size = path, (height, width)
 
@@ -122,7 +135,21 @@ class TFLiteModel:
 
 
 class SavedModel:
-    """A SavedModel written by `sgr export`. Calling it on [B, H, W, 3] gives the logits of `signature`."""
+    """A SavedModel written by `sgr export`. Call it on photos in 0–255, [B, H, W, 3], to get logits.
+
+    Args:
+        path: the SavedModel's folder.
+        signature: "serve" for a segmenter's logits at the photos' size, or "serve_scores" for coarser ones.
+
+    Attributes:
+        input_size: the height and width of the photos if it takes no other, and otherwise None.
+        description: what the model says about itself, such as its "class_names".
+
+    Example:
+        >>> _ = sgr.export.export_model("run", "served", format="savedmodel")
+        >>> sgr.export.SavedModel("served")(np.zeros((1, 16, 24, 3))).shape
+        (1, 16, 24, 3)
+    """
 
     def __init__(self, path: PathLike, signature: str = "serve") -> None:
         described = Path(path) / EXTRAS_FOLDER / DESCRIPTION_FILE
@@ -141,7 +168,8 @@ class SavedModel:
                 cause = str(error).strip().partition("\n")[0]
                 raise InputError(f"TensorFlow cannot load {path}, which may be damaged: {cause}") from None
         self._shape = self._loaded.signatures[signature].inputs[0].shape
-        self.input_size = tuple(self._shape[1:3]) if all(self._shape[1:3]) else None  # If it takes no other.
+        _, height, width, _ = self._shape
+        self.input_size = (height, width) if height and width else None
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         batch = np.asarray(batch, np.float32)

@@ -21,8 +21,10 @@ def find_suspects(photos: Sequence[np.ndarray], n_classes: int) -> list[Suspect]
     ends = np.cumsum([len(regions) for regions in photos])
     suspects = []
     for regions, doubt in zip(photos, np.split(doubts, ends[:-1]), strict=True):
-        order = np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt >= _LEAST_DOUBT_NAMED)]
-        suspects.append(Suspect(float(1 - np.prod(1 - doubt)), regions[order]))
+        order = np.argsort(-doubt, kind="stable")
+        named = order[doubt[order] >= _LEAST_DOUBT_NAMED]
+        any_is_wrong = 1 - np.prod(1 - doubt)
+        suspects.append(Suspect(float(any_is_wrong), regions[named]))
     return suspects
 
 

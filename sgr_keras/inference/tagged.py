@@ -28,7 +28,8 @@ class TaggedPredictor:
             raise InputError("Tags choose among the model's classes. Leave out `level` and `min_confidence`.")
         graph, names = predictor.graph, predictor.names
         shown = np.array(predictor.description.shown or [_MASKS_IF_UNKNOWN] * len(names))
-        self._predictor, self._tagging = predictor, Tagging(graph, names, vocabulary, shown, kinship=graph)
+        self._predictor = predictor
+        self._tagging = Tagging(graph, names, vocabulary, shown, kinship=graph)
 
     def predict(self, photo: np.ndarray | PathLike, tags: Sequence[str] | None) -> Prediction:
         """`tags` is None for a photo that has none. Confidences are the model's own, without the tags."""
@@ -36,7 +37,8 @@ class TaggedPredictor:
         pixels = predictor.read(photo)
         tiles = predictor.tiles(pixels)
         maps = list(predictor.score_maps((pixels, tile) for tile in tiles))
-        ids, confidences = self._tagging.mask(tiles, maps, tags), Confidences(len(predictor.names))
+        ids = self._tagging.mask(tiles, maps, tags)
+        confidences = Confidences(len(predictor.names))
         for tile, scores in zip(tiles, maps, strict=True):
             confidences.add(tile, scores, ids[tile.window])
         findings = predictor.task.findings(confidences.shares, confidences.means, None)
