@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,32 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["SGR_QUICK_START"] = "0"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+# A few words of a skipped test's name or reason, and how to run such tests.
+HOW_TO_RUN = {
+    "SGR_TEST_DATA": "Real data sets: set SGR_TEST_DATA to their folder.",
+    "Model Garden": "Model Garden: run `make test-garden`.",
+    "WordNet": "WordNet: install it, as with `apt install wordnet-base`.",
+    "SGR_MEDIAPIPE_PYTHON": "MediaPipe: set SGR_MEDIAPIPE_PYTHON to a Python that has it, or run `.ci/run`.",
+    "unshare": "MediaPipe: run as a user who may use Linux's `unshare -n`, which keeps it off the network.",
+    "old_runtime": "Older TFLite runtimes: list their Pythons in SGR_OLD_TFLITE_PYTHONS, or run `.ci/run`.",
+    "SGR_VULKAN_PREFIX": "LiteRT's GPU accelerator: install micromamba, and run `.ci/run`.",
+    "Cannot download": "Pretrained weights: run again with a connection to huggingface.co.",
+}
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Says what was skipped and how to run it, in one line for each cause."""
+    files = defaultdict(set)
+    for report in terminalreporter.stats.get("skipped", []):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        known = (advice for words, advice in HOW_TO_RUN.items() if words in f"{report.nodeid} {reason}")
+        files[next(known, reason)].add(Path(report.fspath).name)
+    if files:
+        terminalreporter.section("skipped, and how to run it")
+    for advice, names in files.items():
+        where = ", ".join(sorted(names)) if len(names) <= 2 else f"{len(names)} files"
+        terminalreporter.line(f"{advice} ({where})")
 
 
 @pytest.fixture(scope="session")
