@@ -5,14 +5,15 @@ GPU ?= $(shell command -v nvidia-smi)
 # Without cached bytecode, every import of TensorFlow takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint test-garden
+.PHONY: install demo test lint reference test-garden
 
 install: .venv/installed $(if $(GPU),.venv/installed-gpu)
 
+# The package comes first, so that an unsupported Python is refused before anything large is downloaded.
 .venv/installed: requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -r requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	$(BIN)/python -m pip install --quiet -r requirements.txt
 	touch $@
 
 .venv/installed-gpu: .venv/installed
@@ -31,12 +32,16 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+reference: install
+	$(BIN)/python scripts/make_reference.py
+
 # Model Garden pins an older TensorFlow, so it gets an environment of its own.
 .venv-garden/installed: pyproject.toml
 	test -x .venv-garden/bin/python || $(PYTHON) -m venv .venv-garden
 	.venv-garden/bin/python -m ensurepip
-	.venv-garden/bin/python -m pip install --quiet --editable ".[garden]" pytest hypothesis
+	.venv-garden/bin/python -m pip install --quiet --no-compile --editable ".[garden]" \
+		tf-models-official==2.20.0 tensorflow==2.20.0 keras==3.16.0 pytest hypothesis
 	touch $@
 
 test-garden: .venv-garden/installed
-	.venv-garden/bin/python -m pytest tests/garden
+	.venv-garden/bin/python -m pytest tests/garden tests/test_docstrings.py -k garden
