@@ -51,7 +51,7 @@ RESNET50 = Architecture(
     partial(_resnet, (3, 4, 6, 3), True),
     WeightFile("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef", _values),
 )
-# No commit of this file has been checked, so none is pinned.
+# The one file that is not pinned: none of its commits has been checked, and a wrong one would fail for all.
 RESNET101 = Architecture(
     partial(_resnet, (3, 4, 23, 3), True), WeightFile("timm/resnet101.a1_in1k", "main", _values)
 )
