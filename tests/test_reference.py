@@ -12,7 +12,18 @@ ROOT = Path(__file__).parents[1]
 script = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/make_reference.py")))
 
 # The modules and packages whose public names must be fully documented.
-COMPLETE = ("errors", "graph", "layers", "metrics", "mirror", "nodes", "preprocessing", "reports", "data")
+COMPLETE = (
+    "inference",
+    "errors",
+    "graph",
+    "layers",
+    "metrics",
+    "mirror",
+    "nodes",
+    "preprocessing",
+    "reports",
+    "data",
+)
 UNFINISHED = ("data.augment", "data.features", "data.pipeline")
 
 
