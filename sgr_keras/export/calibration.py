@@ -10,6 +10,7 @@ from sgr_keras.export.flatbuffer import FlatModel
 from sgr_keras.inference.runners import start_interpreter
 
 SAMPLED_VALUES = 1 << 17  # Kept per tensor, however many photos there are.
+Grid = tuple[float, int]  # The scale and the zero point: a level q stands for scale * (q - zero point).
 
 
 @dataclass
@@ -33,9 +34,14 @@ class Activity:
         return Activity(*(values * factors for values in (self.low, self.high, self.mean, self.pixels)))
 
 
-def observe(model: FlatModel, photos: Sequence[np.ndarray]) -> dict[int, Activity]:
-    """Runs `model` on `photos`, each [H, W, 3] at its input size, and watches every float result."""
-    tensors = [tensor for op in model.ops for tensor in op.outputs if model.dtype(tensor) == "float32"]
+def observe(
+    model: FlatModel, photos: Sequence[np.ndarray], tensors: list[int] | None = None
+) -> dict[int, Activity]:
+    """Runs `model` on `photos`, each [H, W, 3] at its input size. Watches `tensors`, or all floats."""
+    if tensors is None:
+        results = [*model.graph.inputs, *(tensor for op in model.ops for tensor in op.outputs)]
+        tensors = [tensor for tensor in results if model.dtype(tensor) == "float32"]
+    tensors = list(dict.fromkeys(tensors))
     interpreter = start_interpreter(model.part(model.ops, model.graph.inputs, tensors))
     source, taps = interpreter.get_input_details()[0], interpreter.get_output_details()
     random = np.random.default_rng(0)
@@ -60,14 +66,14 @@ def observe(model: FlatModel, photos: Sequence[np.ndarray]) -> dict[int, Activit
     return activities
 
 
-def int8_grid(low: float, high: float) -> tuple[float, int]:
+def int8_grid(low: float, high: float) -> Grid:
     """The scale and zero point that cover `low` to `high`, and hold zero exactly."""
     low, high = min(low, 0.0), max(high, 0.0)
     scale = max((high - low) / 255, 1e-8)
     return scale, round(-128 - low / scale)
 
 
-def best_grid(activity: Activity) -> tuple[float, int]:
+def best_grid(activity: Activity) -> Grid:
     """The grid with the least squared error."""
     values = activity.pixels.ravel()
     low, high = float(activity.low.min()), float(activity.high.max())

@@ -77,6 +77,7 @@ def to_flat_model(network: keras.Model, size: Size, output: str) -> FlatModel:
     if len(flat.model.subgraphs) > 1:
         raise InputError("The model has a loop or a branch that depends on the photo, which export lacks.")
     rewrites.fold_constants(flat)
+    rewrites.drop_whole_crops(flat)
     rewrites.fuse_normalisation(flat)
     rewrites.suit_gpu_delegate(flat)
     flat.tensors[flat.graph.inputs[0]].name = b"photo"

@@ -13,7 +13,8 @@ from ai_edge_litert import schema_py_generated as schema
 from sgr_keras.export.calibration import Activity
 from sgr_keras.export.flatbuffer import OUTPUT_AXIS, FlatModel, Op
 
-_SCALE_FREE = (schema.ActivationFunctionType.NONE, schema.ActivationFunctionType.RELU)
+_NO_ACTIVATION = schema.ActivationFunctionType.NONE
+_SCALE_FREE = (_NO_ACTIVATION, schema.ActivationFunctionType.RELU)
 _CHANNELWISE = {
     "AVERAGE_POOL_2D",
     "MAX_POOL_2D",
@@ -43,7 +44,7 @@ def equalize(model: FlatModel, activities: dict[int, Activity]) -> None:
 
 
 def _is_scale_free(op: Op) -> bool:
-    return getattr(op.builtinOptions, "fusedActivationFunction", _SCALE_FREE[0]) in _SCALE_FREE
+    return getattr(op.builtinOptions, "fusedActivationFunction", _NO_ACTIVATION) in _SCALE_FREE
 
 
 def _has_plain_weights(model: FlatModel, op: Op) -> bool:
@@ -60,7 +61,8 @@ def _carried(model: FlatModel, op: Op) -> list[int]:
         inputs = [tensor for tensor in inputs if model.shape(tensor) == model.shape(output)][:1]
         passes = op.inputs[0] != op.inputs[1]
     else:
-        passes = kind in _CHANNELWISE or kind == "MEAN" or (kind == "ADD" and len(inputs) == 2)
+        adds_maps = kind == "ADD" and len(inputs) == 2
+        passes = kind in _CHANNELWISE or kind == "MEAN" or adds_maps or model.is_crop(op)
     same_channels = all(model.shape(tensor)[-1:] == model.shape(output)[-1:] for tensor in inputs)
     return [*inputs, output] if passes and inputs and same_channels else []
 

@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TypeAlias
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-Op = Any  # schema.OperatorT
+Op: TypeAlias = schema.OperatorT
 NO_TENSOR = -1  # An optional input that is left out.
 
 _OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
@@ -35,6 +35,10 @@ class FlatModel:
     def name(self, tensor: int) -> str:
         return (self.tensors[tensor].name or b"").decode(errors="replace")
 
+    def label(self, op: Op) -> str:
+        """The op's kind, and the Keras layer that it came from, for a message."""
+        return f"{self.kind(op)} at {self.name(op.outputs[0]).split(';')[0]}"
+
     def shape(self, tensor: int) -> tuple[int, ...]:
         return tuple(_indices(self.tensors[tensor].shape))
 
@@ -60,6 +64,13 @@ class FlatModel:
     def has_weights(self, op: Op) -> bool:
         """Whether `op` is a convolution or dense layer whose kernel and bias are stored in the file."""
         return self.kind(op) in OUTPUT_AXIS and self.variable_inputs(op) == op.inputs[:1]
+
+    def is_crop(self, op: Op) -> bool:
+        """Whether `op` cuts a box out of its input, and keeps the order of the values and of the axes."""
+        if self.kind(op) not in ("SLICE", "STRIDED_SLICE") or self.variable_inputs(op) != op.inputs[:1]:
+            return False
+        in_order = self.kind(op) == "SLICE" or bool((self.value(op.inputs[3]) == 1).all())
+        return in_order and len(self.shape(op.inputs[0])) == len(self.shape(op.outputs[0]))
 
     def bias(self, op: Op) -> np.ndarray:
         if len(op.inputs) > 2 and op.inputs[2] != NO_TENSOR:
@@ -111,14 +122,14 @@ class FlatModel:
     def scales(self, tensor: int) -> np.ndarray:
         return np.asarray(self.tensors[tensor].quantization.scale)
 
-    def set_scale(self, tensor: int, scale: Any, zero_point: int = 0, axis: int = 0) -> None:
+    def set_scale(self, tensor: int, scale: float | np.ndarray, zero_point: int = 0, axis: int = 0) -> None:
         quantization = schema.QuantizationParametersT()
         quantization.scale = np.atleast_1d(scale).astype(np.float32)
         quantization.zeroPoint = np.full(len(quantization.scale), zero_point, np.int64)
         quantization.quantizedDimension = axis
         self.tensors[tensor].quantization = quantization
 
-    def new_op(self, kind: str, inputs: Iterable[int], output: int, options: Any = None) -> Op:
+    def new_op(self, kind: str, inputs: Iterable[int], output: int, options: object = None) -> Op:
         """Makes an op, for the caller to place in `ops`."""
         number, codes = getattr(schema.BuiltinOperator, kind), self.model.operatorCodes
         if all(code.builtinCode != number for code in codes):
@@ -178,8 +189,8 @@ class _AlignedBuffer:
         return schema.BufferEnd(builder)
 
 
-def _signature(graph: Any) -> Any:
-    def named(tensor: int) -> Any:
+def _signature(graph: schema.SubGraphT) -> schema.SignatureDefT:
+    def named(tensor: int) -> schema.TensorMapT:
         entry = schema.TensorMapT()
         entry.name, entry.tensorIndex = graph.tensors[tensor].name, tensor
         return entry

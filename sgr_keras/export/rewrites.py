@@ -27,6 +27,16 @@ def fold_constants(model: FlatModel) -> None:
     model.ops = kept
 
 
+def drop_whole_crops(model: FlatModel) -> None:
+    """The decoders crop each enlarged map, which at most sizes cuts nothing off."""
+    for op in [op for op in model.ops if model.is_crop(op)]:
+        source, result = op.inputs[0], op.outputs[0]
+        if model.shape(source) == model.shape(result) and result not in model.graph.outputs:
+            model.ops.remove(op)
+            for reader in model.consumers(result):
+                reader.inputs = [source if tensor == result else tensor for tensor in reader.inputs]
+
+
 def fuse_normalisation(model: FlatModel) -> None:
     """Makes `photo * a + b` one 1 × 1 convolution. XNNPACK's MUL and ADD are slow on three channels."""
     if list(map(model.kind, model.ops[:2])) != ["MUL", "ADD"]:
@@ -82,7 +92,8 @@ def _straighten_products(model: FlatModel) -> None:
         if model.is_constant(left):  # A B = (Bᵀ Aᵀ)ᵀ
             *batch, rows, columns = model.shape(result)
             op.outputs = [model.add_tensor((*batch, columns, rows), name=model.name(result))]
-            left, right, flags.adjX, flags.adjY = right, left, not flags.adjY, not flags.adjX
+            left, right = right, left
+            flags.adjX, flags.adjY = not flags.adjY, not flags.adjX
         op.inputs = [transposed(left) if flags.adjX else left, transposed(right) if flags.adjY else right]
         flags.adjX = flags.adjY = False
         ops.append(op)
@@ -99,12 +110,14 @@ def _flatten_products(model: FlatModel) -> None:
         if model.is_constant(right) or math.prod(batch) > 1:
             continue
         rows = math.prod(model.shape(left)[:-1])
-        shapes = (1, rows, inner), (1, inner, columns), (1, rows, columns)
-        *op.inputs, product = (model.add_tensor(shape, name=model.name(result)) for shape in shapes)
-        op.outputs, place = [product], model.ops.index(op)
+        flat_left = model.add_tensor((1, rows, inner), name=model.name(result))
+        flat_right = model.add_tensor((1, inner, columns), name=model.name(result))
+        product = model.add_tensor((1, rows, columns), name=model.name(result))
+        op.inputs, op.outputs = [flat_left, flat_right], [product]
+        place = model.ops.index(op)
         model.ops[place : place + 1] = (
-            _reshape(model, left, op.inputs[0]),
-            _reshape(model, right, op.inputs[1]),
+            _reshape(model, left, flat_left),
+            _reshape(model, right, flat_right),
             op,
             _reshape(model, product, result),
         )

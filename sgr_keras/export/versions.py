@@ -13,26 +13,53 @@ _FIELD_BYTES = 16
 # Every other version that `op_version` gives is known to the first runtime with int8.
 _FIRST_WITH_INT8 = "1.14.0"
 _FIRST_RUNTIMES = {
+    ("BATCH_MATMUL", 2): "2.3.0",
     ("CONV_2D", 5): "2.4.0",
+    ("DEPTH_TO_SPACE", 2): "2.5.0",
     ("DEQUANTIZE", 3): "1.15.0",
     ("FULLY_CONNECTED", 12): "2.17.0",
+    ("LOG", 2): "2.15.0",
     ("MUL", 3): "1.15.0",
+    ("RELU", 2): "2.1.0",
+    ("RSQRT", 2): "2.5.0",
+    ("SUM", 2): "1.15.0",
     ("TRANSPOSE", 4): "2.3.0",
     ("TRANSPOSE", 6): "2.12.0",
 }
-_IN_INT8 = {
+# The ops that export can write in int8, and the version that each then needs.
+INT8_VERSIONS = {
     "ADD": 2,
+    "ARG_MAX": 2,
     "AVERAGE_POOL_2D": 2,
+    "BATCH_MATMUL": 2,
+    "CONCATENATION": 2,
     "CONV_2D": 3,
     "DEPTHWISE_CONV_2D": 3,
+    "DEPTH_TO_SPACE": 2,
     "DEQUANTIZE": 2,
     "FULLY_CONNECTED": 4,
+    "HARD_SWISH": 1,
+    "LEAKY_RELU": 1,
+    "LOG": 2,
+    "LOGISTIC": 2,
     "MAX_POOL_2D": 2,
     "MEAN": 2,
     "MUL": 2,
     "PAD": 2,
+    "REDUCE_MAX": 2,
+    "RELU": 2,
+    "RELU6": 2,
+    "RESHAPE": 1,
     "RESIZE_BILINEAR": 2,
     "RESIZE_NEAREST_NEIGHBOR": 2,
+    "RSQRT": 2,
+    "SLICE": 2,
+    "SOFTMAX": 2,
+    "STRIDED_SLICE": 2,
+    "SUB": 2,
+    "SUM": 2,
+    "TANH": 2,
+    "TRANSPOSE": 2,
 }
 
 
@@ -53,11 +80,12 @@ def min_runtime(model: FlatModel) -> str:
 
 
 def op_version(model: FlatModel, op: Op) -> int:
+    """The lowest version that the types of the op's inputs allow."""
     kind, source = model.kind(op), op.inputs[0]
     if model.dtype(source) == "int8":
         if kind == "MUL" and _enlarges(model, op):
             return 3
-        return _IN_INT8.get(kind, 1)
+        return INT8_VERSIONS.get(kind, 1)
     if kind == "CONV_2D" and model.dtype(op.inputs[1]) == "int8":
         return 5  # Export gives each of its channels a scale.
     if kind == "FULLY_CONNECTED" and model.dtype(op.inputs[1]) == "int8":

@@ -8,7 +8,7 @@ from sgr_keras.export import quantize
 from sgr_keras.export.calibration import int8_grid, observe
 from sgr_keras.export.equalize import equalize
 from sgr_keras.export.flatbuffer import FlatModel
-from sgr_keras.export.rewrites import split_hard_swish
+from sgr_keras.export.rewrites import drop_whole_crops, split_hard_swish
 
 PHOTOS = np.random.default_rng(0).normal(size=(33, 8, 10, 3)).astype("float32")
 
@@ -76,6 +76,45 @@ def test_a_dead_layer(int8_error):
         return tf.nn.conv2d(x + dead, np.ones((1, 1, 24, 2), "float32"), 1, "SAME")
 
     assert int8_error(function) < 0.05
+
+
+def padded_and_cropped(crop):
+    """A float stem, a padded int8 convolution, a crop, and a last convolution."""
+    random = np.random.default_rng(2)
+    shapes = (1, 1, 3, 24), (3, 3, 24, 24), (1, 1, 24, 24), (1, 1, 24, 2)
+    stem, padded, after, last = (random.normal(0, 0.2, shape).astype("float32") for shape in shapes)
+
+    def call(photo):
+        x = tf.pad(tf.nn.relu(tf.nn.conv2d(photo, stem, 1, "SAME")), [[0, 0], [2, 2], [2, 2], [0, 0]])
+        x = crop(tf.nn.conv2d(x, padded * np.geomspace(1, 0.1, 24, dtype="float32"), 1, "VALID"))
+        return tf.nn.conv2d(tf.nn.relu(tf.nn.conv2d(x, after, 1, "SAME")), last, 1, "SAME")
+
+    return call
+
+
+@pytest.mark.parametrize("crop", [lambda x: x[:, :7, :9], lambda x: x[..., ::-1][:, 1:]])
+def test_pads_and_crops_do_not_leave_int8(convert, int8_error, crop):
+    model = FlatModel(convert(padded_and_cropped(crop)))
+    quantize.to_int8(model, PHOTOS[1:])
+    kinds = list(map(model.kind, model.ops))
+    assert kinds[:4] == ["CONV_2D", "QUANTIZE", "PAD", "CONV_2D"]
+    assert kinds.count("QUANTIZE") == 1
+    assert int8_error(padded_and_cropped(crop)) < 0.06
+
+
+@pytest.mark.parametrize(("step", "slices"), [(1, 0), (-1, 1)])
+def test_only_a_crop_that_changes_nothing_is_dropped(convert, invoke, step, slices):
+    model = FlatModel(convert(lambda x: tf.abs(x[:, 1::2, 1::2])))
+    crop, whole = model.ops[0], model.shape(model.graph.inputs[0])
+    crop.builtinOptions.beginMask = crop.builtinOptions.endMask = 0b1111
+    for place, value in enumerate([0, 0, step], 1):
+        crop.inputs[place] = model.add_constant(np.full(model.shape(crop.inputs[place]), value, np.int32))
+    for op in model.ops:
+        model.tensors[op.outputs[0]].shape = whole
+    expected = invoke(model.to_bytes(), PHOTOS[:1])
+    drop_whole_crops(model)
+    assert list(map(model.kind, model.ops)).count("STRIDED_SLICE") == slices
+    np.testing.assert_array_equal(invoke(model.to_bytes(), PHOTOS[:1]), expected)
 
 
 def test_float16_keeps_what_it_cannot_hold(convert, invoke):
