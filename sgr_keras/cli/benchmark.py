@@ -3,12 +3,15 @@
 import json
 from collections import defaultdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from sgr_keras.console import out
 from sgr_keras.sizes import parse_size
+
+if TYPE_CHECKING:
+    from sgr_keras.export import Timing
 
 SHOWN_ROWS = 10
 
@@ -31,7 +34,7 @@ def benchmark(
         _print(result)
 
 
-def _print(result: dict[str, Any]) -> None:
+def _print(result: "Timing") -> None:
     shape = "×".join(map(str, result["input_shape"]))
     out.print(f"{result['runtime']}, input {shape}, {result['threads']} thread(s), {result['runs']} runs")
     out.print("Latency  " + ", ".join(f"{name} {ms:.2f} ms" for name, ms in result["latency_ms"].items()))
@@ -42,10 +45,16 @@ def _print(result: dict[str, Any]) -> None:
     out.print(f"File     {result['file_mb']:.2f} MB, {result['xnnpack_partitions']} XNNPACK partition(s)")
     total = sum(op["ms"] for op in result["ops"])
     out.print(f"Timed one by one, the {len(result['ops'])} ops take {total:.2f} ms.")
-    for key, heading in (("kind", "By op"), ("layer", "By layer")):
-        times = defaultdict(list)
-        for op in result["ops"]:
-            times[op[key]].append(op["ms"])
-        out.print(f"\n{'ms':>8} {'share':>6} {'ops':>4}  {heading}")
-        for name, group in sorted(times.items(), key=lambda item: -sum(item[1]))[:SHOWN_ROWS]:
-            out.print(f"{sum(group):8.2f} {sum(group) / total:6.1%} {len(group):4}  {name}")
+    _print_shares("By op", [(op["kind"], op["ms"]) for op in result["ops"]], total)
+    _print_shares("By layer", [(op["layer"], op["ms"]) for op in result["ops"]], total)
+
+
+def _print_shares(heading: str, named_times: list[tuple[str, float]], total: float) -> None:
+    times = defaultdict(list)
+    for name, ms in named_times:
+        times[name].append(ms)
+    out.print(f"\n{'ms':>8} {'share':>6} {'ops':>4}  {heading}")
+    slowest = sorted(times, key=lambda name: sum(times[name]), reverse=True)[:SHOWN_ROWS]
+    for name in slowest:
+        ms = sum(times[name])
+        out.print(f"{ms:8.2f} {ms / total:6.1%} {len(times[name]):4}  {name}")

@@ -1,21 +1,18 @@
 """Times a model in whichever format it is stored."""
 
 from pathlib import Path
-from typing import Any
 
 from sgr_keras.console import native_logs_hidden
 from sgr_keras.errors import InputError, check_positive_int
 from sgr_keras.export.any_format import load_keras
-from sgr_keras.export.profile import profile_savedmodel, profile_tflite
+from sgr_keras.export.profile import Timing, profile_savedmodel, profile_tflite
 from sgr_keras.files import PathLike
 from sgr_keras.inference.loading import locate_model
 from sgr_keras.inference.runners import read_tflite
 from sgr_keras.preprocessing import Size
 
 
-def benchmark(
-    model: PathLike, *, threads: int = 1, runs: int = 50, size: Size | None = None
-) -> dict[str, Any]:
+def benchmark(model: PathLike, *, threads: int = 1, runs: int = 50, size: Size | None = None) -> Timing:
     """Times a model on this machine, one input at a time. This is all that `sgr benchmark` does.
 
     Args:
@@ -25,10 +22,12 @@ def benchmark(
         size: the input's (height, width); by default the model's own.
 
     Returns:
-        JSON-able figures: `latency_ms` by percentile, `memory_mb`, and for TFLite the time of each of `ops`.
+        A dict of the latency and the memory, and for a TFLite file the time of each op.
 
     Example:
-        >>> benchmark("model.tflite", threads=2)["latency_ms"]["p50"]  # doctest: +SKIP
+        >>> timing = sgr.export.benchmark("model.tflite", threads=2, runs=5)
+        >>> timing["input_shape"], timing["latency_ms"]["p50"] > 0
+        ([1, 16, 24, 3], True)
     """
     check_positive_int("threads", threads)
     check_positive_int("runs", runs)

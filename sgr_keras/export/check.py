@@ -1,6 +1,5 @@
 """Runs an exported model beside Keras on the same photos, and refuses it if it strays too far."""
 
-import itertools
 import math
 import time
 from collections.abc import Callable
@@ -27,6 +26,7 @@ from sgr_keras.tasks.scorer import Scorer
 # A GPU multiplies in TF32, whose own error is above the bound for a float32 export.
 EXACT_DEVICE = "/CPU:0"
 _FAR_BETTER = 0.2  # In the share of answers that are right.
+_GENTLER = {"dynamic": "float16", "int8": "float16", "integer": "int8"}
 Logits = Callable[[np.ndarray], np.ndarray]
 
 
@@ -36,19 +36,37 @@ class ExportRefused(InputError):
 
 @dataclass(frozen=True)
 class Check:
-    """How an exported model's answers compare with those of Keras. Shares are fractions."""
+    """How an exported model's answers compare with those of Keras. Shares and scores are fractions.
+
+    Attributes:
+        photos: how many photos both models ran on.
+        generated: whether those were drawn, because no photos were given.
+        unit: what gets an answer, "pixels" or "images".
+        answers: how many of those were compared.
+        agreement: the share of them that were given the same class.
+        score_error: the scores' relative error, in the L2 norm. None for a file that gives class ids.
+        metric: "mIoU" or "Top-1".
+        keras_score, exported_score: that metric for each model. None without labels.
+        drop: the first less the second, over the classes that both count. None without labels.
+        latency_ms: the exported model's median time for one input.
+
+    Example:
+        >>> check = sgr.export.export_model("run", "new.tflite").check
+        >>> check.generated, check.agreement > 0.99, check.drop
+        (True, True, None)
+    """
 
     photos: int
-    generated: bool  # No photos were given, so drawn ones were used.
-    unit: str  # What gets an answer: "pixels" or "images".
-    answers: int  # How many of those were compared.
-    agreement: float  # The share of them that were given the same class.
-    score_error: float | None  # Relative, in the L2 norm. None for a class map, which has no scores.
-    metric: str  # "mIoU" or "Top-1"
-    keras_score: float | None  # None without labels, as are the next two.
+    generated: bool
+    unit: str
+    answers: int
+    agreement: float
+    score_error: float | None
+    metric: str
+    keras_score: float | None
     exported_score: float | None
-    drop: float | None  # The first less the second, over the classes that both count.
-    latency_ms: float  # The median, for one input.
+    drop: float | None
+    latency_ms: float
 
     def enforce(self, quantize: str, max_drop: float | None) -> None:
         bounds = BOUNDS[quantize]
@@ -60,12 +78,13 @@ class Check:
             fault = f"its {self.metric} is {lost:.2f} points under Keras's"
         if self.answers > 1:
             limit = max(limit, 100 / self.answers + 1e-9)  # One answer near a tie proves nothing.
-        limit = limit if max_drop is None else max_drop
+        if max_drop is not None:
+            limit = max_drop
         if self.score_error is not None and not self.score_error <= bounds.score_error:
             fault, limit = f"its scores have a relative error of {self.score_error:.3g}", bounds.score_error
         elif lost <= limit:
             return
-        advice = " Try `--quantize float16`." if quantize in ("dynamic", "int8") else ""
+        advice = f" Try `--quantize {_GENTLER[quantize]}`." if quantize in _GENTLER else ""
         advice += " Give `--data`, to judge on your own photos." if self.generated else ""
         raise ExportRefused(
             f"The export was not written: {fault}, and the bound is {limit:.3g} "
@@ -131,27 +150,35 @@ def compare(network: keras.Model, exported: Logits, stored: Stored, photos: Chec
         seconds.append((time.perf_counter() - start) / len(batch))
         return logits
 
-    predictors = [Predictor(_Runner(logits, stored)) for logits in (_reference(network, shape), timed)]
-    task, terms = predictors[0].task, photos.terms
-    scorers = [Scorer(task.name, terms.names if terms else stored["class_names"]) for _ in predictors]
+    in_keras, in_export = (
+        Predictor(_Runner(_reference(network, shape), stored)),
+        Predictor(_Runner(timed, stored)),
+    )
+    task, terms = in_keras.task, photos.terms
+    names = terms.names if terms else stored["class_names"]
+    keras_scorer, export_scorer = Scorer(task.name, names), Scorer(task.name, names)
     differences, count = _Differences(task), 0
     for photo, label in photos.examples:
         count += 1
-        tiles, answers = predictors[0].tiles(photo), []
-        maps = [predictor.score_maps(zip(itertools.repeat(photo), tiles)) for predictor in predictors]
-        for tile, expected, actual in zip(tiles, *maps, strict=True):
+        tiles = in_keras.tiles(photo)
+        inputs = [(photo, tile) for tile in tiles]
+        keras_answers, export_answers = [], []
+        for tile, expected, actual in zip(
+            tiles, in_keras.score_maps(inputs), in_export.score_maps(inputs), strict=True
+        ):
             expected = resize_scores(expected, actual.shape[:2])  # The export may enlarge its scores.
             differences.add(tile, expected, actual)
             if label is not None:
-                answers.append([_answer(task, tile, scores, terms) for scores in (expected, actual)])
+                keras_answers.append(_answer(task, tile, expected, terms))
+                export_answers.append(_answer(task, tile, actual, terms))
         if label is not None:
-            for scorer, parts in zip(scorers, zip(*answers, strict=True), strict=True):
-                scorer.confusion.update(label, stitch(tiles, parts).reshape(np.shape(label)))
+            keras_scorer.confusion.update(label, stitch(tiles, keras_answers).reshape(np.shape(label)))
+            export_scorer.confusion.update(label, stitch(tiles, export_answers).reshape(np.shape(label)))
     if not count:
         raise InputError("`samples` holds no photo to check the export on.")
-    labelled = scorers[0].confusion.counts.any()
+    labelled = keras_scorer.confusion.counts.any()
     if labelled and photos.names_assumed:
-        _check_class_order(scorers[0])
+        _check_class_order(keras_scorer)
     has_scores = stored["export"]["output"] != "classes"
     return Check(
         photos=count,
@@ -161,9 +188,9 @@ def compare(network: keras.Model, exported: Logits, stored: Stored, photos: Chec
         agreement=differences.agreed / differences.answers,
         score_error=math.sqrt(differences.error / max(differences.spread, 1e-30)) if has_scores else None,
         metric=task.headline.label,
-        keras_score=scorers[0].headline if labelled else None,
-        exported_score=scorers[1].headline if labelled else None,
-        drop=_drop(*scorers) if labelled else None,
+        keras_score=keras_scorer.headline if labelled else None,
+        exported_score=export_scorer.headline if labelled else None,
+        drop=_drop(keras_scorer, export_scorer) if labelled else None,
         latency_ms=1000 * float(np.median(seconds)),
     )
 

@@ -21,14 +21,21 @@ _SUPPORTED = _BINARY | set(
 
 
 def gpu_problems(content: bytes) -> list[str]:
-    """One line for each rule that an op of this file breaks."""
+    """Lists the ops of a TFLite file that the GPU delegate would leave to the CPU, or compute wrongly.
+
+    Args:
+        content: the file's bytes.
+
+    Returns:
+        One line for each rule that an op breaks. It is empty if the whole file suits the delegate.
+
+    Example:
+        >>> sgr.export.gpu_problems(Path("model.tflite").read_bytes())
+        []
+    """
     model = FlatModel(content)
     live = model.from_photo()
-    return [
-        f"{model.kind(op)} at {model.name(op.outputs[0]).split(';')[0]}: {problem}"
-        for op in model.ops
-        for problem in _problems(model, op, live)
-    ]
+    return [f"{model.label(op)}: {problem}" for op in model.ops for problem in _problems(model, op, live)]
 
 
 def _problems(model: FlatModel, op: Op, live: set[int]) -> Iterator[str]:

@@ -33,15 +33,17 @@ class Job:
         self._names_assumed = False
         if self.dataset and class_names is None:
             numbers = [str(index) for index in range(len(self.dataset.class_names))]
-            if stored["class_names"] == numbers != self.dataset.class_names:
+            if stored["class_names"] == numbers and self.dataset.class_names != numbers:
                 class_names, self._names_assumed = self.dataset.class_names, True
         self.stored = with_class_names(stored, class_names)
         self.described = Description.from_dict(self.stored)
         self.checked_size = self.described.preprocessing.size or UNSIZED_CHECK
 
     def notes(self) -> list[str]:
-        assumed = "The model names no classes, so it was given the data's, in their order."
-        return ([assumed] if self._names_assumed else []) + preparation(self.described)
+        notes = preparation(self.described)
+        if self._names_assumed:
+            notes.insert(0, "The model names no classes, so it was given the data's, in their order.")
+        return notes
 
     def checked(self, exported: Logits, samples: Iterable[Example] | None, max_drop: float | None) -> Check:
         """Raises `ExportRefused` if `exported` strays too far from Keras."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import psutil
@@ -21,28 +21,56 @@ WARM_UP_RUNS = 3
 RUNS_AN_OP = 7
 
 
-class OpTime(NamedTuple):
+class OpTime(TypedDict):
     kind: str
     layer: str  # The Keras name scope of the op's result.
     ms: float
 
 
-def profile_tflite(content: bytes, threads: int, runs: int) -> dict[str, Any]:
+class Timing(TypedDict):
+    """What `benchmark` measured. The last three keys are only there for a TFLite file.
+
+    Attributes:
+        runtime: "LiteRT" or "TensorFlow".
+        input_shape: the shape of the one input that was timed.
+        threads, runs: as they were asked for.
+        latency_ms: the percentiles "p50", "p90" and "p99".
+        memory_mb: what loading and running the model took.
+        file_mb: the file's size.
+        xnnpack_partitions: into how many pieces XNNPACK cut the graph. One is the fastest.
+        ops: each op's `kind`, the Keras `layer` that it came from, and its time in `ms`.
+
+    Example:
+        >>> list(sgr.export.benchmark("model.tflite", runs=1)["latency_ms"])
+        ['p50', 'p90', 'p99']
+    """
+
+    runtime: str
+    input_shape: list[int]
+    threads: int
+    runs: int
+    latency_ms: dict[str, float]
+    memory_mb: float
+    file_mb: NotRequired[float]
+    xnnpack_partitions: NotRequired[int]
+    ops: NotRequired[list[OpTime]]
+
+
+def profile_tflite(content: bytes, threads: int, runs: int) -> Timing:
     """Works on any TFLite file that LiteRT loads, whoever wrote it."""
     with litert_errors("the file"):
         interpreter = ready_interpreter(content, threads)
         shape = interpreter.get_input_details()[0]["shape"].tolist()
         times = time_ms(interpreter.invoke, runs)
         partitions, ops = xnnpack_partitions(interpreter), time_by_op(content, threads)
-    return _summary("LiteRT", shape, threads, times) | {
-        "memory_mb": memory_mb(content, threads),
+    return _summary("LiteRT", shape, threads, times, memory_mb(content, threads)) | {
         "file_mb": len(content) / 1e6,
         "xnnpack_partitions": partitions,
-        "ops": [op._asdict() for op in ops],
+        "ops": ops,
     }
 
 
-def profile_savedmodel(path: Path, size: Size | None, threads: int, runs: int) -> dict[str, Any]:
+def profile_savedmodel(path: Path, size: Size | None, threads: int, runs: int) -> Timing:
     """For a process in which TensorFlow has not run yet, since its threads can be set only then."""
     import tensorflow as tf
 
@@ -52,16 +80,13 @@ def profile_savedmodel(path: Path, size: Size | None, threads: int, runs: int) -
     model = SavedModel(path)
     if not (size := size or model.description["input_size"]):
         raise InputError("This model names no photo size. Give one: --size 360x480.")
-    photo = (
-        np.random.default_rng(0)
-        .uniform(0, 255, (1, *size, model.description.get("channels", 3)))
-        .astype(np.float32)
-    )
+    shape = (1, *size, model.description.get("channels", 3))
+    photo = np.random.default_rng(0).uniform(0, 255, shape).astype(np.float32)
     times = time_ms(lambda: model(photo), runs)
-    return _summary("TensorFlow", list(photo.shape), threads, times) | {"memory_mb": resident_mb() - before}
+    return _summary("TensorFlow", list(photo.shape), threads, times, resident_mb() - before)
 
 
-def _summary(runtime: str, shape: list[int], threads: int, times: np.ndarray) -> dict[str, Any]:
+def _summary(runtime: str, shape: list[int], threads: int, times: np.ndarray, memory: float) -> Timing:
     latency = {f"p{rank}": float(np.percentile(times, rank)) for rank in (50, 90, 99)}
     return {
         "runtime": runtime,
@@ -69,6 +94,7 @@ def _summary(runtime: str, shape: list[int], threads: int, times: np.ndarray) ->
         "threads": threads,
         "runs": len(times),
         "latency_ms": latency,
+        "memory_mb": memory,
     }
 
 
@@ -113,7 +139,7 @@ def time_by_op(content: bytes, threads: int) -> list[OpTime]:
             alone = model.part(ops, sorted(inputs), op.outputs)
             ms = np.median(time_ms(ready_interpreter(alone, threads).invoke, RUNS_AN_OP))
             layer = model.name(op.outputs[0]).split(";")[0].rsplit("/", 1)[0]
-            times.append(OpTime(model.kind(op), layer, float(ms)))
+            times.append(OpTime(kind=model.kind(op), layer=layer, ms=float(ms)))
     return times
 
 

@@ -19,6 +19,11 @@ class ExportReport:
         notes: what a program that runs it must know, such as how to cut photos into tiles.
         gpu_problems: for a TFLite file, the ops that the GPU delegate would leave to the CPU.
         min_runtime: for a TFLite file, the oldest TensorFlow Lite that has all its ops.
+
+    Example:
+        >>> report = sgr.export.export_model("run", "new.tflite")
+        >>> report.size_bytes == report.path.stat().st_size
+        True
     """
 
     path: Path

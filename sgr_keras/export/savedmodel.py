@@ -58,7 +58,10 @@ def export_savedmodel(
         The folder's size, and how it compares with the model.
 
     Example:
-        >>> export_savedmodel(model, "saved", data="photos").check.agreement  # doctest: +SKIP
+        >>> import keras
+        >>> model = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Conv2D(2, 1)])
+        >>> sgr.export.export_savedmodel(model, "saved").check.score_error < 0.001
+        True
     """
     _check_destination(Path(path))
     job = Job(model, size, data, class_names)
