@@ -6,7 +6,7 @@ that decoder's votes and presence. Experiments with any other decoder run as the
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 try:
     import tensorflow as tf
@@ -23,6 +23,7 @@ from sgr_keras.aliases import Json, Tensor
 from sgr_keras.errors import InputError, check_choice
 from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.layers import SymbolicGraphReasoning
+from sgr_keras.layers.base import Variant
 from sgr_keras.layers.recording import recording
 from sgr_keras.models.losses import LabelLoss
 from sgr_keras.models.supervision import Supervision
@@ -85,7 +86,8 @@ class SGRDecoder(tf_keras.layers.Layer):
         super().__init__(name="sgr_decoder")
         self.first, self.level, self.regularizer = first, level, regularizer
         graph = KnowledgeGraph.load(config.graph)
-        layer = SymbolicGraphReasoning(graph, config.node_dim, config.variant, dtype=self.dtype_policy.name)
+        variant = cast(Variant, config.variant)  # The layer checks it.
+        layer = SymbolicGraphReasoning(graph, config.node_dim, variant, dtype=self.dtype_policy.name)
         # The Garden is Keras 2, which finds no variables in a Keras 3 layer. So the layer is kept out of its
         # sight, and `build` shows it the TensorFlow variables underneath.
         object.__setattr__(self, "sgr", layer)

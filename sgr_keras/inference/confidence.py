@@ -6,6 +6,7 @@ import numpy as np
 
 from sgr_keras.preprocessing import Tile
 from sgr_keras.preprocessing.scores import softmax, taps, values_at
+from sgr_keras.run_lengths import equal_runs
 
 _MOST_POINTS = 256  # of one class in one tile
 _MOST_VALUES = 1 << 20
@@ -52,10 +53,9 @@ class Confidences:
 def _spread_points(flat: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The ids that occur, how often each does, and places [ids, n] spread evenly over each one's own."""
     # A mask is long runs of one id, so sorting its runs is far quicker than sorting its pixels.
-    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
+    starts, lengths = equal_runs(flat)
     order = np.argsort(flat[starts], kind="stable")
-    lengths = np.diff(starts, append=flat.size)[order]
-    starts = starts[order]
+    starts, lengths = starts[order], lengths[order]
     ids, first_runs = np.unique(flat[starts], return_index=True)
     pixels = np.add.reduceat(lengths, first_runs)
     before = np.cumsum(lengths) - lengths  # For each run, the pixels of the runs that sort before it.

@@ -13,13 +13,13 @@ from sgr_keras import tasks
 from sgr_keras.aliases import Json
 from sgr_keras.data import Dataset, Sample
 from sgr_keras.data.identity import KnownPhotos
-from sgr_keras.data.problems import raise_problems
+from sgr_keras.data.problems import check_mask_fits, raise_problems
 from sgr_keras.errors import InputError, check_choice
-from sgr_keras.graph.names import counted
 from sgr_keras.inference.marking import Answered, Marking
 from sgr_keras.inference.predictor import Predictor
 from sgr_keras.inference.regions import photo_score
 from sgr_keras.inference.suspects import Suspect, find_suspects
+from sgr_keras.lists import counted
 from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.parallel import in_parallel
 from sgr_keras.tasks.scorer import Scorer
@@ -253,9 +253,5 @@ def score(
 def _read(sample: Sample) -> tuple[bytes, np.ndarray, np.ndarray]:
     key, photo = sample.key_and_image()
     label = sample.label()
-    if label.shape != photo.shape[: label.ndim]:
-        raise InputError(
-            f"{sample.name} has height and width {photo.shape[:2]}, and its mask {label.shape}. "
-            "`sgr inspect` lists every problem."
-        )
+    check_mask_fits(sample.name, photo.shape[:2], label)
     return key, photo, label

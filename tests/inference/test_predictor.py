@@ -272,7 +272,7 @@ def test_data_that_does_not_fit_is_refused(colour_model):
     good = from_arrays([PHOTO], [mask], CLASSES)
     for dataset, cause in [
         (from_arrays([PHOTO], [mask], ["car", "trees"]), "lacks: 'trees'. Did you mean 'tree'"),
-        (from_arrays([PHOTO], [mask.T], CLASSES), r"\(5, 7\), and its mask \(7, 5\)"),
+        (from_arrays([PHOTO], [mask.T], CLASSES), "is 5x7 and its mask is 7x5"),
         (from_arrays([PHOTO], [0], CLASSES), "data is for classification"),
         (replace(good, problems=["b.jpg has no mask."]), "b.jpg has no mask"),
     ]:
