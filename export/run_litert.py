@@ -23,6 +23,9 @@ def run(pixels):
     output = interpreter.get_tensor(result["index"])[0]
     if result["name"] == "classes":
         return output[..., None] == np.arange(len(description["class_names"]))
+    if output.dtype == np.int8:  # From `--quantize integer`.
+        scale, zero = result["quantization"]
+        output = (output.astype(np.float32) - zero) * scale
     return photos.as_logits(output) if result["name"] == "probabilities" else output
 
 

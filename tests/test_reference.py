@@ -15,6 +15,7 @@ script = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/make_reference.py"
 COMPLETE = (
     "inference",
     "errors",
+    "export",
     "graph",
     "layers",
     "metrics",

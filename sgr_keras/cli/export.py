@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
@@ -14,6 +14,7 @@ from sgr_keras.sizes import parse_size
 
 if TYPE_CHECKING:
     from sgr_keras.export import ExportReport
+    from sgr_keras.export.options import Format, InputType, Output, Quantize
 
 SHOWN_GPU_PROBLEMS = 5
 
@@ -22,12 +23,16 @@ def export(
     model: Annotated[Path, Argument(help="A run folder or a .keras file.")],
     out: Annotated[Path, Option(help="The .tflite file or SavedModel folder to write.")],
     format: Annotated[str, Option(metavar="tflite|savedmodel")] = "tflite",
-    quantize: Annotated[str, Option(metavar="none|float16|dynamic|int8", help="int8 needs --data.")] = "none",
+    quantize: Annotated[
+        str, Option(metavar="none|float16|dynamic|int8|integer", help="The last two need --data.")
+    ] = "none",
     data: Annotated[
-        str | None, Option(help="A data set: int8 calibrates on train, and the check runs on val.")
+        str | None, Option(help="A data set: calibration uses train, and the check runs on val.")
     ] = None,
     size: Annotated[str | None, Option(metavar="HxW", help="Photo size. [default: as in training]")] = None,
-    input_type: Annotated[str, Option("--input", metavar="float32|uint8")] = "float32",
+    input_type: Annotated[
+        str | None, Option("--input", metavar="float32|uint8", help="[default: float32; uint8 for integer]")
+    ] = None,
     output: Annotated[
         str,
         Option(
@@ -43,16 +48,20 @@ def export(
     """Export a model for phones or servers, and check the result against Keras."""
     from sgr_keras.export import export_model
 
-    # The call checks these choices itself.
-    choices: dict[str, Any] = {
-        "format": format,
-        "quantize": quantize,
-        "input_type": input_type,
-        "output": output,
-    }
     photo_size = None if size is None else parse_size(size, "--size")
     console.err.print("Exporting, and checking against Keras...")
-    report = export_model(model, out, size=photo_size, data=data, max_drop=max_drop, **choices)
+    report = export_model(
+        model,
+        out,
+        # The call checks these four itself, and suggests the nearest choice for a typo.
+        format=cast("Format", format),
+        quantize=cast("Quantize", quantize),
+        input_type=cast("InputType | None", input_type),
+        output=cast("Output", output),
+        size=photo_size,
+        data=data,
+        max_drop=max_drop,
+    )
     if as_json:
         console.out.print(json.dumps(dataclasses.asdict(report), default=str, indent=2))
     else:

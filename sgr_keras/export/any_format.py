@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, get_args
 
 from sgr_keras.console import native_logs_hidden
 from sgr_keras.errors import InputError, check_choice
-from sgr_keras.export.options import Format, InputType, Output, Quantize, check_tflite_options
+from sgr_keras.export.options import CALIBRATED, Format, InputType, Output, Quantize, check_tflite_options
 from sgr_keras.files import PathLike
 from sgr_keras.inference.loading import locate_model
 from sgr_keras.preprocessing import Size
@@ -25,11 +25,11 @@ def export_model(
     quantize: Quantize = "none",
     size: Size | None = None,
     data: "Dataset | PathLike | None" = None,
-    input_type: InputType = "float32",
+    input_type: InputType | None = None,
     output: Output = "scores",
     max_drop: float | None = None,
 ) -> "ExportReport":
-    """All that `sgr export` does.
+    """Exports a stored model and checks the result against Keras. This is all that `sgr export` does.
 
     Args:
         model: a run folder, a .keras file or a Keras model.
@@ -41,15 +41,17 @@ def export_model(
         What was written, and how it compares with the model.
 
     Example:
-        >>> export_model("run", "model.tflite", quantize="int8", data="photos").size_bytes  # doctest: +SKIP
+        >>> report = sgr.export.export_model("run", "small.tflite", quantize="float16")
+        >>> report.path.name, report.input_size
+        ('small.tflite', (16, 24))
     """
     check_choice("format", format, get_args(Format))
     check_tflite_options(quantize, input_type, output)
-    if format == "savedmodel" and (quantize, input_type, output) != ("none", "float32", "scores"):
+    if format == "savedmodel" and (quantize != "none" or input_type == "uint8" or output != "scores"):
         raise InputError("--quantize, --input and --output are for --format tflite.")
-    if quantize == "int8" and data is None:
+    if quantize in CALIBRATED and data is None:
         raise InputError(
-            "int8 measures ranges on your photos, so it needs --data. float16 and dynamic do not."
+            f"{quantize} measures ranges on your photos, so it needs --data. float16 and dynamic do not."
         )
     if isinstance(model, str | os.PathLike):
         model = load_keras(model)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import keras
 
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError
 from sgr_keras.inference.description import Description
 from sgr_keras.inference.runners import FORMAT_VERSION
@@ -14,12 +14,14 @@ from sgr_keras.preprocessing import PADDING, Size
 from sgr_keras.preprocessing.tiles import OVERLAP
 
 MAX_PIXELS = 4096 * 4096
-Stored = dict[str, Any]  # The content of sgr.json.
+_FLOAT_OUTPUT_VERSION = 2  # Version 3 only added int8 outputs, so other files stay readable by sgr-keras 0.2.
+Stored = dict[str, Json]  # The content of sgr.json.
 
 
 def exported_description(model: keras.Model, size: Size | None, quantize: str, output: str) -> Stored:
     """`describe(model)`, at `size` if one is given, with the facts that a program needs to pad and tile."""
-    export = {"version": FORMAT_VERSION, "quantize": quantize, "output": output}
+    version = FORMAT_VERSION if quantize == "integer" else _FLOAT_OUTPUT_VERSION
+    export = {"version": version, "quantize": quantize, "output": output}
     stored = describe(model) | {"export": export | {"padding": list(PADDING), "overlap": OVERLAP}}
     if size is None:
         return stored

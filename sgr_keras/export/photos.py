@@ -93,12 +93,16 @@ def calibration_inputs(
         chosen: Sequence[Sample] = _spread(dataset.splits.get("train", ()), wanted) if dataset else ()
         examples, count = ((sample.image(), sample.label()) for sample in chosen), len(chosen)
     if not count:
-        raise InputError("int8 needs training photos to measure its ranges on. dynamic and float16 do not.")
+        raise InputError(
+            "This kind of file needs training photos to measure ranges on. dynamic and float16 do not."
+        )
     inputs, random = [], np.random.default_rng(0)
     for given_photo, given_label in examples:
         photo, label = _cleaned(given_photo, given_label, described)
         if photo.shape[-1] < described.channels:
-            raise InputError("int8 must see all four channels. In Python, give such photos as `calibration`.")
+            raise InputError(
+                "Calibration must see all four channels. In Python, give such photos as `calibration`."
+            )
         tiles = _tiles(photo, described)
         tiles = [tiles[index] for index in random.permutation(len(tiles))]
         if label is not None and len(tiles) > 1:

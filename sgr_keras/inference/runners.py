@@ -22,7 +22,7 @@ from sgr_keras.parallel import core_count
 if TYPE_CHECKING:
     from ai_edge_litert.interpreter import Interpreter
 
-FORMAT_VERSION = 2  # Version 1 always stretched, and had no checksum.
+FORMAT_VERSION = 3  # Version 1 always stretched, and had no checksum. Version 3 may give int8 scores.
 DESCRIPTION_FILE = "sgr.json"
 EXTRAS_FOLDER = "assets.extra"  # TensorFlow leaves this folder of a SavedModel to other programs.
 MAX_DESCRIPTION_BYTES = 256 << 20
@@ -129,6 +129,9 @@ class TFLiteModel:
         if kind == "classes":
             ids = np.arange(len(self.description["class_names"]))
             return (output[..., None] == ids) * np.float32(CLASS_MAP_MARGIN)
+        if output.dtype == np.int8:
+            scale, zero = self._output["quantization"]
+            output = (output.astype(np.float32) - zero) * scale
         if kind == "probabilities":
             return np.log(np.maximum(output, np.finfo(np.float32).tiny))
         return output

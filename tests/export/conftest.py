@@ -94,6 +94,14 @@ def files(tmp_path_factory, segmenter, scenes, samples):
 
 
 @pytest.fixture(scope="package")
+def integer_file(files, segmenter, scenes, samples):
+    """Adds `integer.tflite` to `files`. Returns its report."""
+    return sgr.export.export_tflite(
+        segmenter, files / "integer.tflite", quantize="integer", calibration=scenes[0][:16], samples=samples
+    )
+
+
+@pytest.fixture(scope="package")
 def framed(segmenter):
     """Gives the segmenter with other preprocessing."""
 
@@ -154,3 +162,11 @@ def invoke():
         return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
 
     return run
+
+
+@pytest.fixture(scope="package")
+def versions():
+    """The version of each kind of op in a FlatModel."""
+    return lambda model: {
+        model.kind(op): model.model.operatorCodes[op.opcodeIndex].version for op in model.ops
+    }

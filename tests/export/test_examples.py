@@ -64,8 +64,8 @@ def changed_share(python, script, *arguments):
     return np.mean(mask != expected.ids)
 
 
-@pytest.mark.parametrize("name", ["none", "int8", "padded", "tiled"])
-def test_litert(files, framed_files, photo, name):
+@pytest.mark.parametrize("name", ["none", "int8", "integer", "padded", "tiled"])
+def test_litert(files, framed_files, integer_file, photo, name):
     assert changed_share([sys.executable], "run_litert.py", files / f"{name}.tflite", photo) == 0
 
 
@@ -82,8 +82,11 @@ def test_mediapipe_on_a_padded_and_tiled_file_with_full_scores(mediapipe, files,
     assert changed_share(mediapipe, "run_mediapipe.py", "segment", files / "tiled.tflite", photo) < 0.0005
 
 
-def test_mediapipe_enlarges_coarse_probabilities_without_shifting_them(mediapipe, files, scenes, tmp_path):
-    model, photo = files / "int8.tflite", scenes[0][-1]
+@pytest.mark.parametrize("name", ["int8", "integer"])
+def test_mediapipe_enlarges_coarse_probabilities_without_shifting_them(
+    mediapipe, files, integer_file, scenes, tmp_path, name
+):
+    model, photo = files / f"{name}.tflite", scenes[0][-1]
     Image.fromarray(photo).save(tmp_path / "photo.png")
     assert changed_share(mediapipe, "run_mediapipe.py", "segment", model, tmp_path / "photo.png") < 0.02
     expected = resize_scores(softmax(TFLiteModel(model)(photo[None])[0]), photo.shape[:2]).argmax(-1)

@@ -40,6 +40,7 @@ def test_export_says_when_its_photos_are_generated(sgr_cli, files, tmp_path):
     ("model", "options", "message"),
     [
         ("model.keras", ["--quantize", "int8"], "needs --data"),
+        ("model.keras", ["--quantize", "integer", "--input", "float32"], "takes uint8"),
         ("model.keras", ["--quantize", "flaot16"], "Did you mean 'float16'"),
         ("model.keras", ["--format", "savedmodel", "--quantize", "dynamic"], "for --format tflite"),
         ("model.keras", ["--size", "big"], "height x width"),

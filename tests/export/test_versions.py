@@ -23,6 +23,7 @@ import numpy as np
 for package in ("tflite_runtime", "ai_edge_litert", "tensorflow.lite.python"):
     if importlib.util.find_spec(package):
         runtime = importlib.import_module(package + ".interpreter")
+        print(importlib.import_module(package.partition(".")[0]).__version__)
         break
 for name in sys.argv[1:]:
     results = []
@@ -42,12 +43,8 @@ for name in sys.argv[1:]:
 PHOTOS = np.random.default_rng(0).normal(size=(8, 8, 10, 3)).astype("float32")
 
 
-def versions(model):
-    return {model.kind(op): model.model.operatorCodes[op.opcodeIndex].version for op in model.ops}
-
-
 @pytest.mark.filterwarnings("ignore:Statistics for quantized inputs")
-def test_int8_versions_are_those_that_tensorflow_gives(convert):
+def test_int8_versions_are_those_that_tensorflow_gives(convert, versions):
     random = np.random.default_rng(1)
     shapes = (1, 1, 3, 24), (3, 3, 24, 24), (3, 3, 24, 1), (1, 1, 24, 2)
     stem, wide, depthwise, last = (random.normal(0, 0.2, shape).astype("float32") for shape in shapes)
@@ -82,7 +79,7 @@ def small_files(tmp_path_factory, files, segmenter, samples):
     return {"int8": files / "int8.tflite"} | {report.path.stem: report.path for report in reports}
 
 
-def test_the_other_kinds_of_file(small_files):
+def test_the_other_kinds_of_file(small_files, versions):
     dynamic, half = (FlatModel(small_files[kind].read_bytes()) for kind in ("dynamic", "float16"))
     assert (versions(dynamic)["CONV_2D"], min_runtime(dynamic)) == (5, "2.4.0")
     assert versions(half)["DEQUANTIZE"] == 3
@@ -111,13 +108,14 @@ def test_a_dense_layers_weak_channels_stay_exact(uneven_dense, invoke):
 
 
 @pytest.mark.parametrize("python", OLD_RUNTIMES)
-def test_an_old_runtime_is_right(python, small_files, uneven_dense, scenes, invoke, tmp_path):
+def test_an_old_runtime_is_right(python, small_files, integer_file, uneven_dense, scenes, invoke, tmp_path):
     """SGR_OLD_TFLITE_PYTHONS lists Pythons that each have an old runtime."""
     photo = scenes[0][-1:]
     cases = {
         "int8": (small_files["int8"], photo),
         "dynamic": (small_files["dynamic"], photo.astype("float32")),
         "float16": (small_files["float16"], photo.astype("float32")),
+        "integer": (integer_file.path, photo),
         "dense": uneven_dense[:2],
         "shipped": (SHIPPED, photo.repeat(12, 1).repeat(10, 2)[:, :360]),
     }
@@ -129,6 +127,9 @@ def test_an_old_runtime_is_right(python, small_files, uneven_dense, scenes, invo
     )
     assert done.returncode == 0, done.stderr
     for name, (path, given) in cases.items():
-        expected = invoke(path.read_bytes(), given)
+        if name == "integer" and not (tmp_path / "integer.result.npy").exists():
+            assert tuple(map(int, done.stdout.split(".")[:2])) == (2, 14), "only 2.14 lacks an int8 LOG"
+            continue
+        expected = invoke(path.read_bytes(), given).astype("float32")
         for result in np.load(tmp_path / f"{name}.result.npy"):
             assert np.linalg.norm(result - expected) < 0.06 * np.linalg.norm(expected), name
