@@ -167,7 +167,10 @@ class DraftFolder:
         return np.asarray(ids[self._table.read(self.folder / self.layout.file(name), or_ids=True)])
 
     def _key(self, photo: Path) -> str:
-        return Path(os.path.relpath(photo.parent.resolve() / photo.name, self._real)).as_posix()
+        try:
+            return Path(os.path.relpath(photo.parent.resolve() / photo.name, self._real)).as_posix()
+        except ValueError:  # Windows has no path from one drive to another.
+            raise InputError(f"Keep the drafts on the same drive as {photo}.") from None
 
     def _record(self, draft: Draft) -> None:
         if (line := _line(draft)) in self._lines:
