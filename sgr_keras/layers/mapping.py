@@ -1,5 +1,6 @@
 """Semantic-to-local mapping: from nodes back to pixels."""
 
+import math
 from collections.abc import Sequence
 
 import keras
@@ -25,6 +26,7 @@ class SemanticToLocalMapping(GraphLayer):
     Args:
         graph: The concepts, and how they relate.
         variant: "default", or "paper" for the equations as published.
+        strength: A fixed factor on what is added. A small one makes the pixels slower to lean on the nodes.
 
     Example:
         >>> graph = sgr.graph.from_hierarchy({"scene": ["sky", "road"], "vehicle": ["car"]})
@@ -33,12 +35,16 @@ class SemanticToLocalMapping(GraphLayer):
         (2, 4, 6, 8)
     """
 
-    arguments = ("variant",)
+    arguments = ("variant", "strength")
 
-    def __init__(self, graph: KnowledgeGraph, variant: Variant = "default", **kwargs: object) -> None:
+    def __init__(
+        self, graph: KnowledgeGraph, variant: Variant = "default", strength: float = 1.0, **kwargs: object
+    ) -> None:
         super().__init__(graph, **kwargs)
         check_choice("variant", variant, VARIANTS)
-        self.variant = variant
+        if not 0 < strength < math.inf:
+            raise InputError(f"`strength` must be a positive number; got {strength!r}.")
+        self.variant, self.strength = variant, float(strength)
 
     def build(self, input_shape: Sequence[Shape]) -> None:
         counts = (2, 3) if self.variant == "paper" else (3,)
@@ -63,13 +69,14 @@ class SemanticToLocalMapping(GraphLayer):
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         x, nodes = ops.cast(inputs[0], self.compute_dtype), ops.cast(inputs[1], self.variable_dtype)
+        kernel = self.kernel * self.strength
         if self.variant == "paper":
             scores = ops.matmul(flatten_pixels(x), ops.cast(self.score_kernel, x.dtype))
             weights = ops.expand_dims(ops.softmax(ops.cast(scores[..., 0], nodes.dtype), axis=-1), -1)
-            messages = ops.relu(ops.matmul(ops.sum(nodes, axis=1, keepdims=True), self.kernel))
+            messages = ops.relu(ops.matmul(ops.sum(nodes, axis=1, keepdims=True), kernel))
         else:
             weights = flatten_pixels(ops.cast(inputs[2], x.dtype))
-            messages = ops.matmul(self._lineages.mix_rows(nodes), self.kernel)
+            messages = ops.matmul(self._lineages.mix_rows(nodes), kernel)
         update = ops.matmul(weights, ops.cast(messages, weights.dtype))
         return x + ops.reshape(ops.cast(update, x.dtype), ops.shape(x))
 

@@ -28,6 +28,7 @@ class SymbolicGraphReasoning(GraphLayer):
         variant: "default", or "paper" for the equations as published.
         propagation, normalization, depth: The reasoning step, as in `GraphReasoning`.
         return_presence: Whether to also return the logit that each node's concept is in the image, [B, M].
+        strength: A fixed factor on what the nodes add to the pixels, as in `SemanticToLocalMapping`.
 
     Example:
         >>> graph = sgr.graph.from_hierarchy({"scene": ["sky", "road"], "vehicle": ["car"]})
@@ -36,7 +37,15 @@ class SymbolicGraphReasoning(GraphLayer):
         (2, 4, 6, 8)
     """
 
-    arguments = ("node_dim", "variant", "propagation", "normalization", "depth", "return_presence")
+    arguments = (
+        "node_dim",
+        "variant",
+        "propagation",
+        "normalization",
+        "depth",
+        "return_presence",
+        "strength",
+    )
 
     def __init__(
         self,
@@ -47,6 +56,7 @@ class SymbolicGraphReasoning(GraphLayer):
         normalization: Normalization = "symmetric",
         depth: int = 1,
         return_presence: bool = False,
+        strength: float = 1.0,
         **kwargs: object,
     ) -> None:
         super().__init__(graph, **kwargs)
@@ -61,7 +71,8 @@ class SymbolicGraphReasoning(GraphLayer):
             graph, variant, propagation, normalization, depth, dtype=dtype, name="reasoning"
         )
         self.presence = ConceptPresence(graph, dtype=dtype, name="presence") if variant == "default" else None
-        self.mapping = SemanticToLocalMapping(graph, variant, dtype=dtype, name="mapping")
+        self.mapping = SemanticToLocalMapping(graph, variant, strength, dtype=dtype, name="mapping")
+        self.strength = self.mapping.strength
         self.node_dim, self.variant, self.return_presence = int(node_dim), variant, return_presence
         self.propagation, self.normalization, self.depth = propagation, normalization, int(depth)
 

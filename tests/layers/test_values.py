@@ -78,6 +78,13 @@ def test_default_variant_equals_its_equations(graph, trained):
         )
 
 
+@pytest.mark.parametrize("variant", ["default", "paper"])
+def test_strength_scales_what_is_added(graph, trained, variant):
+    full, weak = trained(built(graph, variant=variant)), built(graph, variant=variant, strength=0.25)
+    weak.set_weights(full.get_weights())
+    np.testing.assert_allclose(weak(X) - X, 0.25 * (full(X) - X), atol=1e-5)
+
+
 def test_different_pixels_read_different_nodes_only_in_the_default(graph, trained):
     def rank_of_update(variant):
         update = np.asarray(trained(built(graph, variant=variant))(X))[0] - X[0]
@@ -152,6 +159,7 @@ def test_permuting_the_nodes_with_their_weights_changes_nothing(trained, order, 
         (lambda g: SymbolicGraphReasoning(g)(keras.Input((4, 4, None))), "known number of channels"),
         (lambda g: built(g)(X[..., :5]), "9"),
         (lambda g: GraphReasoning(g)(keras.Input((5, 8))), r"\[batch, 6, features\]"),
+        (lambda g: SymbolicGraphReasoning(g, strength=0), "positive number; got 0"),
         (lambda g: SemanticToLocalMapping(g)(X), r"\[x, nodes, votes\]"),
         (lambda g: SemanticToLocalMapping(g)([X, np.zeros((2, 6, 8)), X]), "graph's 4 classes"),
     ],
