@@ -1,9 +1,9 @@
 """CamVid's 32 classes from 40 fine masks: alone, joined with the 11-class set, and with a second head for it.
 
-Usage: coarse_labels.py CACHE SPLIT [SEED ...]. Every row takes the same number of steps.
+Every row takes the same number of steps.
 """
 
-import sys
+import argparse
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -77,18 +77,30 @@ def with_graph(data, settings):
     return sgr.training.train(data, settings.updated(graph="camvid-32"), quiet=True).model
 
 
+def without_teacher(data, settings):
+    return with_graph(data, settings.updated(teacher="none"))
+
+
 def main():
-    cache, split, *seeds = sys.argv[1:]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cache")
+    parser.add_argument("split", choices=["val", "test"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(3))
+    parser.add_argument("--rows", nargs="+")
+    options = parser.parse_args()
+    cache, split = options.cache, options.split
     fine = fine_set()
     rows = {
         "joined": (with_graph, [fine, coarse_set(lambda name: BROADER.get(name.lower(), name))]),
+        "no teacher": (without_teacher, [fine, coarse_set(lambda name: BROADER.get(name.lower(), name))]),
         "second head": (with_second_head, [fine, coarse_set(lambda name: f"coarse {name}")]),
         "alone": (with_graph, [fine]),
     }
+    rows = {row: rows[row] for row in options.rows or rows}
     prepared = {row: sgr.training.prepare(datasets, cache) for row, (_, datasets) in rows.items()}
-    for seed in map(int, seeds or range(3)):
+    for seed in options.seeds:
         frozen = {"epochs": 12, "steps_per_epoch": 51, "validate_every": 12}
-        settings = sgr.training.Settings(seed=seed, frozen=frozen)
+        settings = sgr.training.Settings(seed=seed, frozen=frozen, finetune={"enabled": False})
         for row, (train, _) in rows.items():
             predictor = sgr.inference.load_predictor(train(prepared[row], settings))
             print(

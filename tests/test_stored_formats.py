@@ -3,10 +3,12 @@
 The photos and masks in the fixtures are generated, and the models were trained on such for a moment.
 """
 
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 
@@ -72,13 +74,15 @@ def test_the_command_that_made_a_version_1_comparison_reports_it_without_trainin
     assert (out / "report.html").is_file()
 
 
-def test_the_command_that_made_a_version_2_comparison_reports_it_without_training(sgr_cli, tmp_path):
-    inputs, stored = FIXTURES / "version-1", FIXTURES / "version-2/comparison"
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_command_that_made_a_later_comparison_reports_it_without_training(version, sgr_cli, tmp_path):
+    inputs, stored = FIXTURES / "version-1", FIXTURES / f"version-{version}/comparison"
     out = shutil.copytree(stored, tmp_path / "comparison")
     recipe = ["--config", inputs / "comparison.yaml", "--graph", inputs / "run/graph.json"]
     done = sgr_cli("compare", inputs / "scenes", *recipe, "--seeds", 1, "--row", "shuffled", "--out", out)
     assert done.returncode == 0, done.stderr
-    assert "34.14" in done.stdout and "35.31" in done.stdout
+    for (trial,) in json.loads((stored / "comparison.json").read_text())["trials"].values():
+        assert f"{100 * trial['miou']:.2f}" in done.stdout
     assert (out / "comparison.json").read_bytes() == (stored / "comparison.json").read_bytes()
 
 
@@ -93,3 +97,13 @@ def test_stored_drafts_are_still_known_as_drafts():
     drafts = sgr.data.open_dataset(FIXTURES / "version-2/drafts")
     assert drafts.class_names == ["sky", "road", "car"]
     assert [sample.drafted for sample in drafts.splits["train"]] == [True, True]
+
+
+@each_version_of("run")
+def test_starting_from_a_stored_model_keeps_its_answers(stored):
+    expected, source = np.load(stored / "expected.npz"), sgr.models.load_model(stored / "run/model.keras")
+    backbone = keras.models.clone_model(source.backbone, recursive=True)
+    width = source.head.get_layer("top").filters
+    model = sgr.models.build_segmenter(source.graph, backbone=backbone, width=width)
+    sgr.models.transfer_weights(source, model)
+    np.testing.assert_allclose(model(expected["photo"].astype("float32")), expected["logits"], atol=1e-3)

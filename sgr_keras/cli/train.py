@@ -25,7 +25,7 @@ def train(
     size: options.Size = None,
     epochs: options.Epochs = None,
     finetune: Annotated[
-        bool | None, Option(help="After the head, train the backbone too. [default: only with a GPU]")
+        bool | None, Option(help="After the head, train the backbone too. [default: briefly, without a GPU]")
     ] = None,
     batch_size: Annotated[int | None, Option(help="Photos in a step, over all devices.")] = None,
     seed: Annotated[int | None, Option(help="[default: 0]")] = None,

@@ -16,7 +16,11 @@ Data = Annotated[
 ]
 Teacher = Annotated[
     str | None,
-    Option(metavar="NAME|RUN|none", help="What infers the missing masks. [default: dinov2_small]"),
+    Option(
+        metavar="NAME|RUN|none",
+        help="A larger model that infers missing masks, and whose features the model learns from. "
+        "[default: dinov2_small, if masks are missing or coarse]",
+    ),
 ]
 Graph = Annotated[str | None, Option(help="A graph file or built-in name. [default: made from the data]")]
 Config = Annotated[Path | None, Option(help="A YAML recipe. Other options override it.")]

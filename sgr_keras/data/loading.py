@@ -78,14 +78,14 @@ class Decoded:
     """Decodes each sample once. What does not fit in memory goes to a temporary file, if there is room."""
 
     def __init__(self, samples: Sequence[Sample], preprocessing: Preprocessing) -> None:
-        self._samples, self.preprocessing, self._shelf = samples, preprocessing, Shelf(MEMORY_BYTES)
+        self.samples, self.preprocessing, self._shelf = samples, preprocessing, Shelf(MEMORY_BYTES)
         self._sizes: dict[Sample, Size] = {}
 
     def __len__(self) -> int:
-        return len(self._samples)
+        return len(self.samples)
 
     def __getitem__(self, index: int) -> Loaded:
-        sample = self._samples[index]
+        sample = self.samples[index]
         if sample in self._shelf:
             photo, label, points = self._shelf.get(sample)
         else:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 import tensorflow as tf
 
 from sgr_keras import tasks
+from sgr_keras.aliases import Tensor
 from sgr_keras.data.augment import Augmentation, View
 from sgr_keras.data.dataset import Sample
 from sgr_keras.data.loading import Decoded, pick_focus
@@ -18,6 +19,14 @@ from sgr_keras.preprocessing.photos import Placement
 
 __all__ = ["Augmentation", "batches"]
 UNCHANGED = Augmentation(scale=(1, 1), flip=False, colour=0)
+
+
+class Hinting(Protocol):
+    """Gives a float16 map that goes with each view of a photo, whose size at the model's scale is `seen`."""
+
+    def shape(self, crop: Size) -> tuple[int, int, int]: ...
+
+    def __call__(self, sample: Sample, seen: Size, view: View) -> np.ndarray: ...
 
 
 class BatchOrder:
@@ -48,12 +57,12 @@ class BatchOrder:
 def stream(
     load: Callable[[int], list[np.ndarray]],
     specs: list[tf.TensorSpec],
-    finish: Callable[..., Any],
+    finish: Callable[..., Tensor],
     start: int,
 ) -> tf.data.Dataset:
     """`finish(*load(step))` for every step from `start` on. Arrays stay compact until `finish`."""
 
-    def batch(step: tf.Tensor) -> Any:
+    def batch(step: tf.Tensor) -> Tensor:
         arrays = tf.numpy_function(lambda n: load(int(n)), [step], [spec.dtype for spec in specs])
         return finish(
             *(tf.ensure_shape(array, spec.shape) for array, spec in zip(arrays, specs, strict=True))
@@ -101,8 +110,9 @@ def decoded_batches(
     seed: int,
     start_step: int,
     shard: tuple[int, int],
+    hints: Hinting | None = None,
 ) -> tf.data.Dataset:
-    """`batches`, for several streams that share their decoded photos."""
+    """`batches`, for several streams that share their decoded photos. With `hints`, y is (labels, hints)."""
     order, preprocessing = BatchOrder(len(decoded), batch_size, seed, shard), decoded.preprocessing
     input_size = preprocessing.size
     assert input_size
@@ -114,6 +124,7 @@ def decoded_batches(
 
     def make(step: int) -> list[np.ndarray]:
         images, labels = np.empty((*shape, 3), np.uint8), np.empty(label_shape, np.int16)
+        maps = []
         for row, (epoch, index) in enumerate(order(step)):
             photo, label, seen, points = decoded[index]
             rng = np.random.default_rng([seed, 1, epoch, index])
@@ -122,7 +133,15 @@ def decoded_batches(
             else:
                 view = plain_view(preprocessing, seen, points, rng)
             images[row], labels[row] = view.pixels(photo), view.label(label)
-        return [images, labels]
+            if hints:
+                maps.append(hints(decoded.samples[index], seen, view))
+        return [images, labels, np.stack(maps)] if hints else [images, labels]
+
+    def finish(images: tf.Tensor, labels: tf.Tensor, *maps: tf.Tensor) -> Tensor:
+        labels = tf.cast(labels, tf.int32)
+        return tf.cast(images, tf.float32), (labels, *maps) if maps else labels
 
     specs = [tf.TensorSpec((*shape, 3), tf.uint8), tf.TensorSpec(label_shape, tf.int16)]
-    return stream(make, specs, lambda x, y: (tf.cast(x, tf.float32), tf.cast(y, tf.int32)), start_step)
+    if hints:
+        specs.append(tf.TensorSpec((order.rows, *hints.shape(crop)), tf.float16))
+    return stream(make, specs, finish, start_step)

@@ -19,6 +19,7 @@ from sgr_keras.models.blocks import ConvNorm
 
 Say = Callable[[str], None]
 _MARKER = ".sgr-demo"
+_STEPS_WITH_TAGS = 20  # in an epoch. With fewer, the first teacher takes some new kinds for background.
 
 
 def run_demo(folder: Path, epochs: int, say: Say) -> Path:
@@ -76,7 +77,7 @@ def show_tags(folder: Path, epochs: int, say: Say) -> Panel:
         ("No hierarchy", graph.without_edges(), "tags-without-hierarchy"),
         ("With the hierarchy", graph, "tags-with-hierarchy"),
     ):
-        result = _train(data, known, epochs, folder / run, width=24)
+        result = _train(data, known, epochs, folder / run, width=24, steps_per_epoch=_STEPS_WITH_TAGS)
         iou = np.mean([result.metrics["per_class_iou"][name] for name in stalls.ONLY_TAGGED])
         say(f"  {title}: IoU of those four classes {iou:.1%}")
         models[f"{title}: their IoU {iou:.0%}"] = load_predictor(result.model)
@@ -90,12 +91,14 @@ def _train(
     out: Path,
     variant: str = "default",
     width: int = 48,
+    steps_per_epoch: int | None = None,
 ) -> training.Result:
     # One validation, at the end, so that its masks choose nothing.
     finetune = {
         "epochs": epochs,
+        "steps_per_epoch": steps_per_epoch,
         "validate_every": epochs,
-        "learning_rate": 5e-3,
+        "learning_rate": 1e-2,
         "scale": (1, 1),
         "colour": 0,
     }

@@ -57,6 +57,7 @@ def _scene(class_ids: list[int], random: np.random.Generator) -> tuple[np.ndarra
         y, radius = random.integers((12, 10), (HEIGHT - 12, 13)).tolist()
         draw.regular_polygon((x, y, radius), corners, fill=class_id)
     ids = np.asarray(mask)
-    colours = np.vstack([random.uniform(100, 135, 3), COLOURS])
+    # Each object has a shade of its own, or a model would take every unknown colour for background.
+    colours = np.vstack([random.uniform(100, 135, 3), random.normal(COLOURS, 16)])
     photo = colours[ids] + random.normal(0, 12, (HEIGHT, WIDTH, 3))
     return photo.clip(0, 255).astype(np.uint8), ids

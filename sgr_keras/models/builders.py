@@ -32,6 +32,8 @@ def build_segmenter(
     node_dim: int | None = None,
     input_size: Size | None = None,
     preprocessing: Preprocessing | None = None,
+    strength: float | None = None,
+    local_context: bool = True,
 ) -> SGRModel:
     """A compiled model from photos (RGB, 0-255, any size) to logits at the same size.
 
@@ -46,11 +48,14 @@ def build_segmenter(
         width, node_dim: channels at the SGR layer, and features for each node. By default the decoder's.
         input_size: the (height, width) that inference and export stretch photos to.
         preprocessing: in place of `input_size`, to pad photos or cut them into tiles.
+        strength: the SGR layer's. By default 0.05, or 1 for the paper's variant.
+        local_context: whether a residual separable convolution comes before SGR, in the light decoder.
     """
     check_choice("decoder", decoder, DECODERS)
     design = DECODERS[decoder]
     preprocessing = settled(preprocessing, input_size)
-    context = Context(_for_classes(graph, class_names), variant, node_dim, stand_in=decoder == "light")
+    local = local_context and decoder == "light"  # The other decoders have such context of their own.
+    context = Context(_for_classes(graph, class_names), variant, node_dim, strength, local)
     output_stride = design.output_stride if output_stride is None else output_stride
     levels = design.levels(len(context.graph.classes))
     encoder = _encoder(backbone, weights, output_stride, levels)
@@ -77,6 +82,8 @@ def build_classifier(
     sgr_layers: int = 1,
     input_size: Size | None = None,
     preprocessing: Preprocessing | None = None,
+    strength: float | None = None,
+    local_context: bool = True,
 ) -> SGRModel:
     """A compiled model from photos (RGB, 0-255, any size) to one logit for each class.
 
@@ -85,7 +92,7 @@ def build_classifier(
     """
     check_positive_int("sgr_layers", sgr_layers)
     preprocessing = settled(preprocessing, input_size)
-    context = Context(_for_classes(graph, class_names), variant, node_dim, stand_in=True)
+    context = Context(_for_classes(graph, class_names), variant, node_dim, strength, local_context)
     encoder = _encoder(backbone, weights, 32, (0,))
     features = [keras.Input(encoder.outputs[0].shape[1:])]
     x = ConvNorm(_width(width, 256), name="top")(_regularised(features[0]))

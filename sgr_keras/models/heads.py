@@ -1,6 +1,6 @@
 """The two ends of a head that know about the graph: the context block and the class logits."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import keras
 from keras import ops
@@ -14,6 +14,8 @@ from sgr_keras.models.blocks import ConvNorm
 
 # Presence is surer of the training photos than of new ones, so it counts for less than the pixels' evidence.
 _PRESENCE_WEIGHT = 0.5
+# At full strength, what the nodes say of the whole photo soon outweighs each pixel's own features.
+_STRENGTH = 0.05
 
 
 @keras.saving.register_keras_serializable(package="sgr_keras")
@@ -35,32 +37,45 @@ class ClassLogits(GraphLayer):
         prior = _PRESENCE_WEIGHT * ops.log(ops.sigmoid(self._pick_classes.mix_columns(presence)) + 1e-4)
         return logits + ops.reshape(prior, (-1, *[1] * (len(x.shape) - 2), logits.shape[-1]))
 
-    def compute_output_spec(self, x: Tensor, presence: Any = None) -> Tensor:
+    def compute_output_spec(self, x: Tensor, presence: Tensor = None) -> Tensor:
         return keras.KerasTensor((*x.shape[:-1], len(self.graph.classes)), "float32")
 
 
+@dataclass
 class Context:
     """Adds a context block each time that it is called, and then makes the logits.
 
-    With `variant="none"` and `stand_in`, the block is a graph-free one of about SGR's cost.
+    The block is a graph-free one if `local`, followed by an SGR layer unless `variant` is "none".
     """
 
-    def __init__(self, graph: KnowledgeGraph, variant: str, node_dim: int | None, stand_in: bool) -> None:
-        check_choice("variant", variant, (*VARIANTS, "none"))
-        self.graph, self.variant, self.node_dim, self.stand_in = graph, variant, node_dim, stand_in
+    graph: KnowledgeGraph
+    variant: str
+    node_dim: int | None
+    strength: float | None
+    local: bool
+
+    def __post_init__(self) -> None:
+        check_choice("variant", self.variant, (*VARIANTS, "none"))
         self.presence: Tensor = None
         self.count = 0
 
     def __call__(self, x: Tensor) -> Tensor:
         self.count += 1
+        if self.local:
+            x = _local_context(x, f"context_{self.count}")
         if self.variant == "none":
-            return _local_context(x, f"context_{self.count}") if self.stand_in else x
-        node_dim = x.shape[-1] if self.node_dim is None else self.node_dim
-        with_presence = self.variant == "default"
+            return x
+        is_default = self.variant == "default"
+        usual_strength = _STRENGTH if is_default else 1.0
         y = SymbolicGraphReasoning(
-            self.graph, node_dim, self.variant, return_presence=with_presence, name=f"sgr_{self.count}"
+            self.graph,
+            x.shape[-1] if self.node_dim is None else self.node_dim,
+            self.variant,
+            return_presence=is_default,
+            strength=usual_strength if self.strength is None else self.strength,
+            name=f"sgr_{self.count}",
         )(x)
-        y, self.presence = y if with_presence else (y, None)
+        y, self.presence = y if is_default else (y, None)
         return y
 
     def logits(self, x: Tensor) -> Tensor:
@@ -73,4 +88,4 @@ def _local_context(x: Tensor, name: str) -> Tensor:
     update = keras.layers.Conv2D(
         x.shape[-1], 1, data_format=CHANNELS_LAST, kernel_initializer="zeros", name=f"{name}_out"
     )(hidden)
-    return keras.layers.Add()([x, update])
+    return keras.layers.Add(name=name)([x, update])

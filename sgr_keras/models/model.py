@@ -24,7 +24,7 @@ from sgr_keras.replicas import replica_count, share_overflows, with_borrowed_row
 from sgr_keras.tasks.labels import classes_below
 from sgr_keras.tasks.targets import Targets
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # Before version 3, SGR layers had no `strength`.
 _RECORDS = "_sgr_records"
 
 

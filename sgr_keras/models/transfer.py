@@ -8,8 +8,9 @@ from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.graph.names import NameIndex
 from sgr_keras.internals import child_layers, own_weights
+from sgr_keras.layers import SemanticToLocalMapping
 from sgr_keras.layers.base import GraphLayer
-from sgr_keras.models.model import SGRModel
+from sgr_keras.models.model import SGRModel, graph_layers
 
 _SIMILAR_WORDS = 3
 # An added class starts this far below its kin's logit, so that it takes no pixel before it has learned.
@@ -49,6 +50,11 @@ def transfer_weights(source: keras.Model, target: SGRModel) -> str:
         if value.shape == weight.shape:
             weight.assign(value)
             copied += 1
+    # What the nodes add must stay as it was, whatever the two layers' strengths.
+    mappings = (graph_layers(model, SemanticToLocalMapping) for model in (source, target))
+    for before, after in zip(*mappings, strict=False):
+        if before.kernel.shape == after.kernel.shape:
+            after.kernel.assign(before.kernel * (before.strength / after.strength))
     known = sum(name in source.graph for name in target.graph.names)
     return (
         f"Reused the backbone and {copied} of the head's {len(new_weights)} weights. "

@@ -18,6 +18,8 @@ from sgr_keras.tasks.hierarchy import mistake_distance
 if TYPE_CHECKING:
     from sgr_keras.graph import KnowledgeGraph
 
+_PHOTOS_FOR_A_FULL_SAY = 10
+
 
 def check_finite(scores: np.ndarray) -> None:
     if not np.isfinite(scores).all():
@@ -42,7 +44,7 @@ class Scorer:
     def __init__(self, task: str, class_names: Sequence[str], graph: KnowledgeGraph | None = None) -> None:
         self.task, self.graph = tasks.named(task), graph
         self.confusion = ConfusionMatrix(class_names)
-        self._images = self._near_hits = 0
+        self.images = self._near_hits = 0
 
     def update(self, scores: ArrayLike, label: ArrayLike) -> None:
         """Adds one image: scores [h, w, C] at any resolution and its mask, or scores [C] and its class id."""
@@ -75,19 +77,19 @@ class Scorer:
     def _count(self, answer: np.ndarray, label: np.ndarray) -> np.ndarray:
         answer = answer.reshape(label.shape)
         self.confusion.update(label, answer)
-        self._images += 1
+        self.images += 1
         return answer
 
     def state(self) -> dict[str, np.ndarray]:
         """Integer arrays. Add those of several workers key by key, and give the sums to `load_state`."""
         return {
             "counts": self.confusion.counts,
-            "tallies": np.array([self._images, self._near_hits], np.int64),
+            "tallies": np.array([self.images, self._near_hits], np.int64),
         }
 
     def load_state(self, state: Mapping[str, ArrayLike]) -> None:
         self.confusion.counts = np.asarray(state["counts"], np.int64)
-        self._images, self._near_hits = map(int, np.asarray(state["tallies"]))
+        self.images, self._near_hits = map(int, np.asarray(state["tallies"]))
 
     @property
     def headline(self) -> float:
@@ -99,10 +101,10 @@ class Scorer:
         confusion = self.confusion
         support = confusion.counts.sum(1)
         if not support.any():
-            raise InputError(f"Nothing to score: none of the {self._images} images has a label that counts.")
+            raise InputError(f"Nothing to score: none of the {self.images} images has a label that counts.")
         return {
             "task": self.task.name,
-            "images": self._images,
+            "images": self.images,
             **self.task.figures(confusion, self._near_hits),
             "mistake_distance": mistake_distance(confusion, self.graph),
             "per_class_accuracy": confusion.per_class_accuracy,
@@ -120,7 +122,10 @@ class SetScorers:
 
     @property
     def headline(self) -> float:
-        return float(np.mean([scorer.headline for scorer in self.by_name.values()]))
+        """The mean over the sets. One with very few photos counts for less, as its score is mostly chance."""
+        scorers = self.by_name.values()
+        weights = [min(scorer.images, _PHOTOS_FOR_A_FULL_SAY) for scorer in scorers]
+        return float(np.average([scorer.headline for scorer in scorers], weights=weights))
 
     def state(self) -> dict[str, np.ndarray]:
         states = enumerate(scorer.state() for scorer in self.by_name.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from sgr_keras.lists import counted
 from sgr_keras.mirror import Mirror
 from sgr_keras.preprocessing import Preprocessing
 from sgr_keras.training.lessons import Lessons
@@ -44,6 +45,13 @@ def announcement(
             "A first copy of the model" if settings.teacher == "none" else f"The teacher, {settings.teacher},"
         )
         yield f"{who} will infer the missing masks. {tagged:,} of those photos have tags to guide it."
+    if lessons.coarse:
+        yield (
+            f"The teacher, {settings.teacher}, will choose among the classes that a coarse label allows, "
+            f"in {counted(len(lessons.coarse), 'mask')}."
+        )
+    if settings.finetune.match_teacher:
+        yield f"While it is fine-tuned, the model also learns to match the features of {settings.teacher}."
     if settings.train_on_validation:
         yield "The validation photos are trained on too, so their scores say nothing of new photos."
     plan = ", then ".join(f"{phase.epochs} of {_PHASES[name]}" for name, phase in settings.phases())

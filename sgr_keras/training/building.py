@@ -22,8 +22,9 @@ _BUILDERS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "segmentation": (models.build_segmenter, ("decoder", "output_stride")),
     "classification": (models.build_classifier, ("sgr_layers",)),
 }
+_MATCHING_WEIGHT = 4.0
 _TASK_OPTIONS = ("decoder", "output_stride", "sgr_layers")
-_SHARED_OPTIONS = ("backbone", "variant", "width", "node_dim")
+_SHARED_OPTIONS = ("backbone", "variant", "width", "node_dim", "strength")
 
 
 def build_model(
@@ -38,6 +39,8 @@ def build_model(
     if foreign := [key for key in _TASK_OPTIONS if key in options and key not in own_options]:
         raise InputError(f"`{foreign[0]}` does not apply here, because the data is for {task.name}.")
     options["backbone"] = options["backbone"] if backbone is None else backbone
+    if settings.version < 3 and settings.variant != "none":
+        options = {"strength": 1.0, "local_context": False} | options
     weights = None if settings.weights == "none" or settings.init else settings.weights
     keras.utils.set_random_seed(settings.seed)
     usual = keras.config.dtype_policy()
@@ -66,6 +69,40 @@ def load_start(settings: Settings, task: Task) -> tuple[Any, Settings]:
     return start, settings
 
 
+def matching_weight(settings: Settings, task: Task, by_default: bool) -> float:
+    """How much the teacher's features count in fine-tuning, given settings with their defaults filled in."""
+    obstacles = {
+        "a segmenter": not task.has_masks,
+        "a fine-tuning phase": not settings.finetune.epochs,
+        "whole photos, not tiles": settings.window is not None,
+        "a teacher that is a backbone, a run or a .keras file": not _has_features(settings),
+    }
+    missing = [what for what, is_missing in obstacles.items() if is_missing]
+    weight = settings.finetune.match_teacher
+    if weight is None:
+        return _MATCHING_WEIGHT if by_default and not missing and settings.version >= 3 else 0.0
+    if weight and missing:
+        raise InputError(f"`finetune.match_teacher` needs {' and '.join(missing)}.")
+    return weight
+
+
+def _has_features(settings: Settings) -> bool:
+    if "teacher" in settings.paths():
+        return locate_model(settings.teacher).suffix.lower() == ".keras"
+    return settings.teacher != "none"
+
+
+def teachers_backbone(
+    settings: Settings, lessons: Lessons, preprocessing: Preprocessing
+) -> keras.Model | None:
+    if "teacher" not in settings.paths():
+        # Built as for inferring masks, so that the features from then are found again.
+        own = Settings(backbone=settings.teacher, variant="none", precision=settings.precision)
+        return build_model(own, lessons.data.task, lessons.graph, preprocessing).backbone
+    teacher = models.load_model(locate_model(settings.teacher))
+    return next((layer for layer in teacher.layers if layer.name == "backbone"), None)
+
+
 def check_teacher(settings: Settings, lessons: Lessons) -> None:
     """Fetches the teacher's weights, or checks that a trained model can stand in for one."""
     if "teacher" in settings.paths():
@@ -83,6 +120,5 @@ def check_teacher(settings: Settings, lessons: Lessons) -> None:
         if weights is None:
             raise InputError(f"{settings.teacher} has no pretrained weights, so it cannot be the teacher.")
         weights.download(
-            "The teacher needs that download. With --teacher none, the model infers the missing masks "
-            "for itself, less well."
+            "The teacher needs that download. With --teacher none, the model learns without it, less well."
         )

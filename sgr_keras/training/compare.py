@@ -33,7 +33,7 @@ class Row(NamedTuple):
     uses_unmasked: bool = True
 
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RESULTS = "comparison.json"
 DEFAULT = "default"
 ROWS = {
@@ -136,7 +136,7 @@ def compare(
     with lock:
         stored = _read(folder / RESULTS)
         # The last epoch, because the best of several on validation would flatter the noisier rows.
-        settings = settings.updated(keep="last", **({"version": 1} if stored["version"] == 1 else {}))
+        settings = settings.updated(keep="last", version=min(settings.version, stored["version"]))
         team = Team(default_strategy())
         first = plan_run(data, settings, team)
         for note in (*data.warnings(), *first.notes):
@@ -187,9 +187,7 @@ def _refuse_another(folder: Path, stored: Mapping[str, Any], identity: Mapping[s
     if stored["identity"] is None:
         return
     before = {"split": "val"} | stored["identity"]
-    if changed := list(
-        differences(before, shaped_like(before, identity) if stored["version"] == 1 else identity)
-    ):
+    if changed := list(differences(before, shaped_like(before, identity))):
         raise InputError(
             "\n  ".join([f"{folder} holds another comparison. Choose another folder.", *changed])
         )
@@ -206,7 +204,7 @@ def _trial(run: "Run", row: Row, split: str) -> Trial:
     run = replace(
         run, asked=run.asked.updated(variant=row.variant), graph=graph, uses_unmasked=row.uses_unmasked
     )
-    if run.unmasked:
+    if run.uses_teacher:
         check_teacher(run.settings, run.lessons)
     run.begin()
     result = run.train(inferred_samples(run))

@@ -15,7 +15,7 @@ from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike, read_text, write_text
 from sgr_keras.lists import listed
 
-FORMAT, VERSION = "sgr-keras run", 2
+FORMAT, VERSION = "sgr-keras run", 3
 RECORD, LOCK, CHECKPOINT = "run.json", ".sgr-lock", "checkpoint.npz"
 MODEL, INTERRUPTED_MODEL = "model.keras", "interrupted.keras"
 SETTINGS, GRAPH, SPLIT, METRICS = "settings.yaml", "graph.json", "split.json", "metrics.json"
@@ -63,10 +63,13 @@ class RunFolder:
             )
         return record
 
-    def is_unfinished_version_1(self) -> bool:
-        """Such a run is resumed with the defaults that it began with."""
-        record = self.record() if (self / CHECKPOINT).exists() else None
-        return record is not None and record["version"] == 1 and not record["finished"]
+    def unfinished_version(self) -> int:
+        """The version of the unfinished run here, which resumes with that version's defaults. Else ours."""
+        record = self.record() if self._has_work() else None
+        return VERSION if record is None or record["finished"] else record["version"]
+
+    def _has_work(self) -> bool:
+        return any((self / name).exists() for name in (CHECKPOINT, MODEL, TEACHER, INFERRED))
 
     def check(self, overwrite: bool) -> None:
         """The refusals that need neither the data nor TensorFlow. Changes nothing."""
@@ -106,8 +109,7 @@ class RunFolder:
         if not record or record["finished"]:
             return False
         changed = _changes(record, identity)
-        has_work = any((self / name).exists() for name in (CHECKPOINT, MODEL, TEACHER, INFERRED))
-        if changed and has_work and not overwrite:
+        if changed and self._has_work() and not overwrite:
             raise InputError(
                 f"{self.path} holds an unfinished run that differs from this one:\n  "
                 + "\n  ".join(changed[:10])
@@ -132,7 +134,9 @@ class RunFolder:
         (self / CHECKPOINT).unlink(missing_ok=True)
         if is_another:
             self._clear_stages()
-        self._write_record(finished=False, replaces_model=(self / MODEL).exists(), identity=identity)
+        version = record["version"] if record and not is_another and self._has_work() else VERSION
+        replaces_model = (self / MODEL).exists()
+        self._write_record(version=version, finished=False, replaces_model=replaces_model, identity=identity)
         for name in _RESULTS:
             (self / name).unlink(missing_ok=True)
 
@@ -196,7 +200,7 @@ def _remove(path: Path) -> None:
 
 def _changes(record: Mapping[str, Any], identity: Mapping[str, Any]) -> list[str]:
     before = record["identity"]
-    return list(differences(before, shaped_like(before, identity) if record["version"] == 1 else identity))
+    return list(differences(before, shaped_like(before, identity)))
 
 
 def shaped_like(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:

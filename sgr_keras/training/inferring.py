@@ -1,4 +1,4 @@
-"""The masks that a teacher makes for photos that have none."""
+"""The masks that a teacher makes for photos that have none, or only coarse ones."""
 
 import io
 import itertools
@@ -34,13 +34,13 @@ class InferredMasks:
 
     def __init__(self, lessons: Lessons, folder: Path | None, team: Team, log: Log) -> None:
         self.lessons, self.folder, self.team, self.log = lessons, folder, team, log
-        self.samples = lessons.unmasked
+        self.samples = [*lessons.unmasked, *lessons.coarse]
 
     def are_complete(self) -> bool:
         return bool(self.team.from_chief(lambda: b"yes" if self._are_all_kept() else b""))
 
     def collect(self, infer: Infer | None) -> list[Sample]:
-        """The unmasked photos, now with labels. Only the chief needs `infer`, and only for missing ones."""
+        """The photos with the teacher's masks. Only the chief needs `infer`, and only for missing ones."""
         files: list[bytes] = []
         with (
             closing(self._masks(infer)) as masks,
@@ -54,8 +54,9 @@ class InferredMasks:
                 files += batch
                 advance(len(batch))
         labelled = [_with_mask(sample, file) for sample, file in zip(self.samples, files, strict=True)]
-        sizes = self.lessons.size_of
-        sizes |= {new: sizes[old] for old, new in zip(self.samples, labelled, strict=True)}
+        sizes, repeats = self.lessons.size_of, self.lessons.repeats
+        for old, new in zip(self.samples, labelled, strict=True):
+            sizes[new], repeats[new] = sizes[old], repeats.get(old, 1)
         return labelled
 
     def _drafts(self, folder: Path) -> DraftFolder:

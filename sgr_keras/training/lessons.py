@@ -35,6 +35,7 @@ class Lessons:
     Attributes:
         samples: the labelled training photos of every set, with their labels in those ids.
         repeats: how often an epoch shows each of them.
+        coarse: those of `samples` whose masks leave a choice of classes, which a teacher makes.
         counts: for each id, its pixels or images.
         shown: for each class, how many photos label it and nothing broader. `mirrored` adds mirror images.
         swaps: for each id, its mirror image. None where nothing may be mirrored.
@@ -52,7 +53,8 @@ class Lessons:
         self.data, self.graph, self.class_names = data, graph, graph.classes
         self._ids = {frozenset([i]): i for i in range(len(self.class_names))}
         self.samples: list[Sample] = []
-        self.unmasked, self.size_of = data.unmasked, dict(data.size_of)
+        self.unmasked = data.unmasked if settings.version >= 3 else data.given_unmasked
+        self.size_of = dict(data.size_of)
         if self.unmasked and not data.task.has_masks:
             raise InputError(
                 "Photos with only tags, or with no label, can teach a segmenter but no classifier."
@@ -60,8 +62,11 @@ class Lessons:
         self._amounts, self._photos = Counter[int](), Counter[int]()
         members = label_members(data, settings, graph)
         self.repeats: dict[Sample, int] = {}
+        self._coarse_by_key: dict[bytes, Sample] = {}
         for name, repeats in _repeats(members, chosen).items():
             self._add(name, chosen[name], members[name], repeats)
+        is_refined = data.task.has_masks and settings.teacher != "none" and settings.version >= 3
+        self.coarse = list(self._coarse_by_key.values()) if is_refined else []
         self.mirror = self._find_mirror()
         self.swaps = None if self.mirror.unpaired else self._mirrored_ids()
         self.shown = np.array([self._photos[i] for i in range(len(self.class_names))])
@@ -69,10 +74,8 @@ class Lessons:
         originals = [sample for samples in chosen.values() for sample in samples]
         self.trained_on = KnownPhotos(data.keys[sample] for sample in (*originals, *self.unmasked)) | earlier
         self._earlier = earlier
-        for name, summary in data.labelled.items():
-            if "val" in summary.splits and not self.scored(name, "val"):
-                cause = "The model to start from was trained on every validation photo. Give new ones."
-                raise InputError(data.about(name, cause))
+        if not any(self.scored(name, "val") for name in data.labelled):
+            raise InputError("The model to start from was trained on every validation photo. Give new ones.")
 
     def scored(self, name: str, split: str) -> list[Sample]:
         """A set's photos in a split, without those that the model to start from was trained on."""
@@ -108,6 +111,8 @@ class Lessons:
             self.samples.append(relabelled)
             self.repeats[relabelled] = repeats
             self.size_of[relabelled] = self.size_of[sample]
+            if any(ids[label] >= len(self.class_names) for label in reading.classes):
+                self._coarse_by_key.setdefault(self.data.keys[sample], relabelled)  # A photo gets one draft.
 
     def _terms(self, name: str) -> Terms:
         summary = self.data.labelled[name]
@@ -144,7 +149,7 @@ class Lessons:
     def sources(self) -> list[str]:
         """Lines that say what each class will be learned from."""
         count, unit = len(self.class_names), "mask" if self.data.task.has_masks else "photo"
-        coarse, tagged = self._coarse(), self._tagged
+        coarse, tagged = self._coarse_labels(), self._tagged
         mirrored = self.mirrored(self.shown) - self.shown
         if not (self.label_sets or tagged.any() or mirrored.any()):
             return [f"Each class is learned from its own {unit}s: {_span(self.shown)} of them."]
@@ -166,7 +171,7 @@ class Lessons:
             alike[", ".join(f"{kind}s" for kind, amounts in kinds.items() if amounts[i])].append(name)
         return lines + [f"  {source or 'nothing'}: {listed(names)}" for source, names in alike.items()]
 
-    def _coarse(self) -> np.ndarray:
+    def _coarse_labels(self) -> np.ndarray:
         """For each class, the labels of groups that cover it: one for each photo that has one."""
         coarse = np.zeros(len(self.class_names), int)
         for label, members in enumerate(self.label_sets, len(coarse)):
@@ -211,7 +216,7 @@ class Lessons:
         names, graph, parents = self.from_tags_alone, self.graph, self.graph.parents
         if not names:
             return []
-        is_guide = (self.mirrored(self.shown) > 0) | (self._coarse() > 0)
+        is_guide = (self.mirrored(self.shown) > 0) | (self._coarse_labels() > 0)
         guides = [
             name for name in np.compress(is_guide, self.class_names).tolist() if not is_background(name)
         ]

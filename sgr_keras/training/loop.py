@@ -23,7 +23,7 @@ from sgr_keras.training.feeds import Feed
 from sgr_keras.training.folder import CHECKPOINT, RunFolder
 from sgr_keras.training.logs import Log, score_column
 from sgr_keras.training.pace import Pace
-from sgr_keras.training.settings import Phase, Settings
+from sgr_keras.training.settings import Finetune, Frozen, Phase, Settings
 from sgr_keras.training.stepper import Stepper, check_fits, partly_frozen
 from sgr_keras.training.strategy import Team
 
@@ -93,7 +93,7 @@ class Loop:
         self._kept_scores: dict[str, np.ndarray] | None = None
         self._halted = False  # by a callback
 
-    def run(self, open_feed: Callable[[Phase], Feed]) -> SetScorers:
+    def run(self, open_feed: Callable[[Frozen | Finetune], Feed]) -> SetScorers:
         """Gives the validation scores of the kept weights."""
         if not self.log.quiet:
             report_unseen_gpu()
@@ -109,7 +109,7 @@ class Loop:
             with self.log.files(self.progress.history), _stop_requests() as stop:
                 self._run_phases(remaining, feeds, stop)
             if self._kept_scores is None:  # The kept weights date from before the run was resumed.
-                return feeds[-1].validate(self.new_scorer())
+                return feeds[-1].answers.score(self.new_scorer(), "val")
         scorer = self.new_scorer()
         scorer.load_state(self._kept_scores)
         return scorer
@@ -216,7 +216,7 @@ class Loop:
 
     def _validate(self, now: _Stretch) -> float:
         weights = self._finite_weights(now.name)
-        scorer = now.feed.validate(self.new_scorer())
+        scorer = now.feed.answers.score(self.new_scorer(), "val")
         score = scorer.headline
         if score >= max(self._scores(), default=0) or self.settings.keep == "last":
             self.progress.kept_epoch = len(self.progress.history) + 1

@@ -40,7 +40,7 @@ class Prepared:
 
     def _check(self) -> None:
         if not any("train" in summary.splits for summary in self.labelled.values()):
-            has_drafts = any(sample.drafted for sample in self.unmasked)
+            has_drafts = any(sample.drafted for sample in self.given_unmasked)
             why = "Unedited drafts count as photos without masks. " if has_drafts else ""
             raise InputError(
                 f"Some photos need masks or class folders, to learn from and to validate on. {why}"
@@ -64,11 +64,22 @@ class Prepared:
     @cached_property
     def fingerprint(self) -> str:
         parts = [summary.dataset.fingerprint() for summary in self.sets.values()]
-        parts += [ascii((self.keys[sample], sample.tags)) for sample in self.unmasked]
+        parts += [ascii((self.keys[sample], sample.tags)) for sample in self.given_unmasked]
         return parts[0] if len(parts) == 1 else hashlib.sha256("".join(parts).encode()).hexdigest()[:32]
 
-    @property
+    @cached_property
     def unmasked(self) -> list[Sample]:
+        """The photos that no set has a label for, each once. Drafts are often given beside their photos."""
+        labelled = {self.keys[sample] for samples in self.training_samples().values() for sample in samples}
+        by_key: dict[bytes, Sample] = {}
+        for sample in self.given_unmasked:
+            first = by_key.setdefault(self.keys[sample], sample)
+            if first.tags is None and sample.tags is not None:
+                by_key[self.keys[sample]] = sample
+        return [sample for key, sample in by_key.items() if key not in labelled]
+
+    @property
+    def given_unmasked(self) -> list[Sample]:
         return [sample for summary in self.sets.values() for sample in summary.dataset.unmasked]
 
     @property

@@ -23,15 +23,16 @@ from sgr_keras.preprocessing import Preprocessing
 from sgr_keras.tasks.scorer import Scorer, SetScorers
 from sgr_keras.training import folder as files
 from sgr_keras.training.announcing import announcement
-from sgr_keras.training.building import build_model
+from sgr_keras.training.building import build_model, matching_weight, teachers_backbone
 from sgr_keras.training.checkpoint import Checkpoint
-from sgr_keras.training.feeds import Answers, FeatureAnswers, FeatureFeed, Feed
+from sgr_keras.training.feeds import Answers, FeatureAnswers, FeatureFeed, Feed, PhotoFeed
 from sgr_keras.training.folder import RunFolder, differences
 from sgr_keras.training.framing import mentions
+from sgr_keras.training.hints import Hints
 from sgr_keras.training.lessons import Lessons
 from sgr_keras.training.logs import Log
 from sgr_keras.training.loop import Diverged, Interrupted, Loop
-from sgr_keras.training.settings import EPOCHS, Frozen, Phase, Settings
+from sgr_keras.training.settings import EPOCHS, Finetune, Frozen, Settings
 from sgr_keras.training.strategy import Team, default_precision, has_gpu
 
 
@@ -76,7 +77,10 @@ class Run:
 
     def __post_init__(self) -> None:
         self.data, frame = self.lessons.data, self.preprocessing
-        self.unmasked = self.lessons.unmasked if self.uses_unmasked else []
+        # The photos that get their masks from a teacher, and those that keep their own.
+        self.to_infer = [*self.lessons.unmasked, *self.lessons.coarse] if self.uses_unmasked else []
+        replaced = set(self.to_infer)
+        self._labelled = [sample for sample in self.lessons.samples if sample not in replaced]
         self.settings = self.asked.updated(
             size=frame.size,
             fit=frame.fit,
@@ -84,12 +88,19 @@ class Run:
             precision=self.asked.precision or default_precision(),
         ).resolved(
             self.data.task,
-            len(self._mentioned([*self.lessons.samples, *self.unmasked])),
+            len(self._mentioned([*self._labelled, *self.to_infer])),
             has_gpu(),
             self.team.strategy.num_replicas_in_sync,
             self.usual_epochs,
         )
+        self._names_teacher = "teacher" in self.asked.model_fields_set and self.asked.teacher != "none"
+        weight = matching_weight(self.settings, self.data.task, by_default=self._names_teacher)
+        self.settings = self.settings.updated(finetune={"match_teacher": weight})
         self.checkpoint, self.resumes = Checkpoint(), False
+
+    @property
+    def uses_teacher(self) -> bool:
+        return bool(self.to_infer or self.settings.finetune.match_teacher)
 
     def open(self, until_the_end: ExitStack, overwrite: bool) -> None:
         """Takes the folder, and finds where to start. The chief decides for everyone."""
@@ -119,6 +130,11 @@ class Run:
     def announce(self) -> None:
         for line in announcement(self.lessons, self.settings, self.preprocessing, self.notes, self.team):
             self.log.say(line)
+        if self._names_teacher and not self.uses_teacher and self.asked.finetune.match_teacher is None:
+            self.log.say(
+                "The teacher is not used. Where no mask is missing, it serves only while a segmenter is "
+                "fine-tuned on whole photos."
+            )
 
     def begin(self) -> None:
         """Builds the model first, so that bad settings cost no earlier run in the folder."""
@@ -129,10 +145,10 @@ class Run:
         self.team.from_chief(self._write_recipe)
 
     def train(self, inferred: Sequence[Sample], callbacks: Sequence[keras.callbacks.Callback] = ()) -> Result:
-        """Trains on the labelled photos, and on `inferred`, which are the unmasked ones with masks."""
+        """Trains on the labelled photos and on `inferred`, which is `to_infer` with the teacher's masks."""
         if self.resumes:
             self.log.say(f"Resuming in epoch {len(self.checkpoint.progress.history) + 1}.")
-        samples = self._mentioned([*self.lessons.samples, *inferred])
+        samples = self._mentioned([*self._labelled, *inferred])
         counts = self._counts(inferred).tolist() if self.settings.balance_classes else None
         loss = models.LabelLoss(counts, label_sets=self.lessons.label_sets or None)
         loop = Loop(
@@ -166,8 +182,8 @@ class Run:
         return result
 
     def new_scorers(self, split: str = "val") -> SetScorers:
-        """For the sets that have this split. Mistakes are measured in the true hierarchy."""
-        names = [name for name, summary in self.data.labelled.items() if split in summary.splits]
+        """For the sets with photos to score in this split. Mistakes are measured in the true hierarchy."""
+        names = [name for name in self.data.labelled if self.lessons.scored(name, split)]
         task, lessons = self.data.task.name, self.lessons
         return SetScorers({name: Scorer(task, lessons.terms[name].names, lessons.graph) for name in names})
 
@@ -186,17 +202,27 @@ class Run:
 
     def _counts(self, inferred: Sequence[Sample]) -> np.ndarray:
         counts = self.lessons.counts
+        if inferred and self.lessons.coarse:  # The teacher has replaced the labels that were sets.
+            counts[len(self.lessons.class_names) :] = 0
         masks = in_parallel(lambda sample: sample.label(), inferred)
         counts = sum((np.bincount(mask[mask >= 0], minlength=len(counts)) for mask in masks), counts)
         # Mirroring shows each class of a pair as often as the other.
         return (counts + counts[list(self.lessons.swaps or range(len(counts)))]) / 2
 
-    def _feed(self, phase: Phase, samples: Sequence[Sample]) -> Feed:
+    def _feed(self, phase: Frozen | Finetune, samples: Sequence[Sample]) -> Feed:
         if isinstance(phase, Frozen):
             # Unrounded, so that validation gives what `sgr evaluate` gives from the photos.
             answers = FeatureAnswers(self.model, self.lessons, self.team, self.log, "float32")
             return FeatureFeed(answers, samples, phase, self.settings.seed, self.log)
-        return Feed(Answers(self.model, self.lessons, self.team), samples, phase, self.settings.seed)
+        hints = None
+        if phase.match_teacher:
+            if (teacher := teachers_backbone(self.settings, self.lessons, self.preprocessing)) is not None:
+                hints = Hints(teacher, samples, self.preprocessing, self.lessons, self.log)
+            else:
+                self.log.say("The teacher has no layer called `backbone`, so its features are not matched.")
+        return PhotoFeed(
+            Answers(self.model, self.lessons, self.team), samples, phase, self.settings.seed, hints
+        )
 
     def _identity(self) -> dict[str, Any]:
         """What must not change between a run and its resumption."""

@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError, did_you_mean
 from sgr_keras.files import PathLike, read_text
 from sgr_keras.sizes import parse_size
 from sgr_keras.tasks import Task
 from sgr_keras.yaml_files import parse_yaml
 
+# A recipe of an earlier version trains as that version did, which lets an unfinished run resume.
+VERSION = 3
 LONGEST_RECIPE = 100_000
 LONGEST_SIDE = 4096
 PHASES = ("frozen", "finetune")
@@ -74,11 +77,25 @@ class Finetune(Phase):
     crop: Size | None = None
     freeze_batch_norm: bool = True  # the backbone's
     freeze_layers: NonNegativeInt = 0  # the backbone's first so many that have weights
+    freeze_wide_kernels: bool = False  # the backbone's depthwise ones of over 3 × 3
+    match_teacher: NonNegativeFloat | None = None  # the weight of the loss on the teacher's features
 
 
 # The fields above are the defaults for segmentation from pretrained weights. These differ from them,
 # as does each task's `recipe`.
 FROM_SCRATCH = {"finetune": {"learning_rate": 2e-3, "backbone_rate": 1.0, "freeze_batch_norm": False}}
+# Without a GPU, a mobile segmenter is fine-tuned for a fixed number of steps, on crops.
+SHORT_FINETUNE: dict[str, Json] = {
+    "epochs": 8,
+    "steps_per_epoch": 100,
+    "validate_every": 8,
+    "batch_size": 4,
+    "learning_rate": 4e-3,
+    "scale": (0.75, 1.25),
+    "freeze_layers": 3,
+    "freeze_wide_kernels": True,
+}
+_SHORT_CROP, _SMALLEST_SIDE_TO_CROP = 0.75, 192
 EPOCHS = {"frozen": 12, "finetune": 30}
 FEWEST_STEPS = 300  # A small data set gets more epochs, to reach this.
 VALIDATIONS = 5  # in a phase
@@ -87,9 +104,7 @@ VALIDATIONS = 5  # in a phase
 class Settings(_Strict):
     """A recipe. Whatever is left out gets a default that suits the data and the machine."""
 
-    version: int = Field(
-        default=2, ge=1, le=2
-    )  # Version 1 stretches photos, and takes every label for a class.
+    version: int = Field(default=VERSION, ge=1, le=VERSION)
     graph: str | None = None
     init: str | None = None
     teacher: str = "dinov2_small"  # a backbone, a trained model, or "none"
@@ -100,6 +115,7 @@ class Settings(_Strict):
     variant: Literal["default", "paper", "none"] = "default"
     width: PositiveInt | None = None
     node_dim: PositiveInt | None = None
+    strength: PositiveFloat | None = None
     sgr_layers: PositiveInt | None = None
     size: Size | None = None
     fit: Literal["stretch", "pad"] | None = None
@@ -190,11 +206,15 @@ class Settings(_Strict):
             )
         pretrained = self.is_pretrained
         defaults = merged(task.recipe, {} if pretrained else FROM_SCRATCH)
+        is_short = not gpu and self._suits_a_short_finetune(task)
+        if is_short:
+            defaults = merged(defaults, {"finetune": self._short_finetune()})
         settings = type(self)(**merged(defaults, self.given()))
         values = settings.model_dump()
-        # Without a GPU, fine-tuning is slow, so it has to be asked for.
+        # Without a GPU, a full fine-tune is slow, so it has to be asked for.
         frozen = self.frozen.is_wanted(default=pretrained)
-        wanted = {"frozen": frozen, "finetune": self.finetune.is_wanted(gpu or not pretrained or not frozen)}
+        finetune = self.finetune.is_wanted(default=gpu or is_short or not pretrained or not frozen)
+        wanted = {"frozen": frozen, "finetune": finetune}
         for name in PHASES:
             phase = values[name]
             if "batch_size" not in getattr(self, name).model_fields_set:
@@ -209,6 +229,18 @@ class Settings(_Strict):
             if phase["epochs"] and phase["batch_size"] % replicas:
                 raise InputError(f"`{name}.batch_size` must be a multiple of the {replicas} devices in use.")
         return type(self)(**values)
+
+    def _suits_a_short_finetune(self, task: Task) -> bool:
+        """A recipe that says anything of which phases run, or for how long, gets just what it says."""
+        lengths = [(phase.enabled, phase.epochs) for phase in (self.frozen, self.finetune)]
+        is_open = self.epochs is None and lengths == [(None, None)] * 2
+        is_mobile = self.backbone.startswith("mobilenet")
+        return self.version >= 3 and is_open and is_mobile and task.has_masks and self.is_pretrained
+
+    def _short_finetune(self) -> dict[str, Json]:
+        if self.size is None or min(self.size) < _SMALLEST_SIDE_TO_CROP:
+            return SHORT_FINETUNE
+        return SHORT_FINETUNE | {"crop": [32 * round(side * _SHORT_CROP / 32) for side in self.size]}
 
 
 def _share_epochs(values: dict[str, Any]) -> None:

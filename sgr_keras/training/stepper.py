@@ -15,6 +15,7 @@ import tensorflow as tf
 
 from sgr_keras.errors import InputError
 from sgr_keras.internals import all_layers
+from sgr_keras.models.blocks import ConvNorm
 from sgr_keras.replicas import share_overflows
 from sgr_keras.training.optimizers import FusedOptimizer, WarmupAndDecay, WeightAverage
 from sgr_keras.training.settings import Finetune, Phase
@@ -35,12 +36,19 @@ def partly_frozen(backbone: keras.Model, phase: Phase) -> Iterator[None]:
         for layer in layers:
             if phase.freeze_batch_norm and isinstance(layer, keras.layers.BatchNormalization):
                 layer.trainable = False
+            if phase.freeze_wide_kernels and _has_wide_depthwise_kernel(layer):
+                layer.trainable = False
     try:
         yield
     finally:
         for layer, trainable in before:  # Parents come first, and setting one sets all its children.
             if layer.trainable != trainable:
                 layer.trainable = trainable
+
+
+def _has_wide_depthwise_kernel(layer: keras.Layer) -> bool:
+    """On a CPU, TensorFlow takes many times longer over such a kernel's gradient than over its input's."""
+    return isinstance(layer, ConvNorm) and layer.filters is None and layer.kernel_size > 3
 
 
 def _weighted_layers(layer: keras.Layer) -> list[keras.Layer]:

@@ -13,6 +13,7 @@ from sgr_keras.data import Sample
 from sgr_keras.graph.names import NameIndex
 from sgr_keras.inference import Predictor
 from sgr_keras.parallel import in_parallel
+from sgr_keras.tasks.refining import refined
 from sgr_keras.tasks.tags import Tagging
 from sgr_keras.training import folder as files
 from sgr_keras.training.feeds import Answered, Answers, FeatureAnswers
@@ -29,18 +30,18 @@ _UNHEARD_OF = -30.0  # the logit of a class that the teacher lacks
 
 
 def inferred_samples(run: Run, rounds: int | None = None) -> list[Sample]:
-    """The run's unmasked photos, each with the mask that its teacher infers.
+    """The run's unmasked and coarsely masked photos, each with the mask that its teacher infers.
 
     Where there are tags it takes two rounds: a first teacher's masks, which the tags correct, teach a second.
     """
-    if not run.unmasked:
+    if not run.to_infer:
         return []
     lessons, team = run.lessons, run.team
     masks = InferredMasks(lessons, run.folder / files.INFERRED if run.folder else None, team, run.log)
     if masks.are_complete():
         return masks.collect(None)
     if "teacher" in run.settings.paths():
-        return masks.collect(_with_tags(run, lambda samples: _answers_of_run(run, samples)))
+        return masks.collect(_with_labels(run, lambda samples: _answers_of_run(run, samples)))
     rounds = rounds or (2 if tag_names(run.data) else 1)
     teacher = _teacher(run, uses_unmasked=rounds > 1)
     model = _trained(teacher, rounds)
@@ -52,7 +53,7 @@ def inferred_samples(run: Run, rounds: int | None = None) -> list[Sample]:
             return Answers(model, lessons, team)(samples)
         return FeatureAnswers(model, lessons, team, run.log, "float16")(samples)
 
-    return masks.collect(_with_tags(run, answers))
+    return masks.collect(_with_labels(run, answers))
 
 
 def _teacher(student: Run, uses_unmasked: bool) -> Run:
@@ -65,11 +66,16 @@ def _teacher(student: Run, uses_unmasked: bool) -> Run:
     settings = student.settings
     if settings.teacher == "none":
         return replace(student, asked=settings, backbone=_copy_of_backbone(student), **place)
-    # Mirrored features of the unmasked photos would double the slowest step of the whole run.
-    frozen = {"validate_every": _ONLY_AT_THE_END, "views": 1 if uses_unmasked else 2}
+    # Mirrored features of the photos to infer would double the slowest step of the whole run.
+    frozen = {
+        "validate_every": _ONLY_AT_THE_END,
+        "views": 1 if uses_unmasked or student.lessons.coarse else 2,
+    }
     own = settings.teaching.model_dump(exclude_defaults=True)
     asked = Settings(
-        **settings.model_dump(include={"variant", "seed", "precision", "checkpoint_seconds", "teacher"}),
+        **settings.model_dump(
+            include={"version", "variant", "seed", "precision", "checkpoint_seconds", "teacher"}
+        ),
         backbone=settings.teacher,
         frozen=frozen | own,
         teaching=own,
@@ -105,14 +111,20 @@ def _trained(teacher: Run, rounds: int) -> models.SGRModel | None:
         return teacher.train(inferred).model
 
 
-def _with_tags(run: Run, answers: Callable[[Sequence[Sample]], Iterator[Answered]]) -> Infer:
+def _with_labels(run: Run, answers: Callable[[Sequence[Sample]], Iterator[Answered]]) -> Infer:
     lessons = run.lessons
     shown = lessons.mirrored(lessons.shown)
     tagging = Tagging(lessons.graph, lessons.class_names, tag_names(run.data), shown, kinship=run.graph)
 
+    coarse, sets = set(lessons.coarse), lessons.label_sets
+
+    def mask(answered: Answered, sample: Sample) -> np.ndarray:
+        if sample in coarse:
+            return refined(sample.label(), sets, *answered)
+        return tagging.mask(*answered, sample.tags)
+
     def infer(samples: Sequence[Sample]) -> Iterator[np.ndarray]:
-        pairs = zip(answers(samples), samples, strict=True)
-        return in_parallel(lambda pair: tagging.mask(*pair[0], pair[1].tags), pairs)
+        return in_parallel(lambda pair: mask(*pair), zip(answers(samples), samples, strict=True))
 
     return infer
 

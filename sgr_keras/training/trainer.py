@@ -71,7 +71,7 @@ def train(
         run.open(until_the_end, overwrite)
         try:
             run.announce()
-            if run.unmasked and not run.resumes:
+            if run.uses_teacher and not run.resumes:
                 check_teacher(run.settings, run.lessons)  # Before `begin` clears an earlier run.
             run.begin()
             return run.train(_taught(run), callbacks)
@@ -98,8 +98,9 @@ def plan_run(
     log, start = Log(folder, quiet or not team.is_chief), None
     if backbone is not None:
         settings = settings.updated(backbone=f"custom, with {len(backbone.weights)} weights")
-    if team.from_chief(lambda: b"yes" if folder and folder.is_unfinished_version_1() else None):
-        settings = settings.updated(version=1)
+    (begun,) = team.from_chief(lambda: bytes([folder.unfinished_version() if folder else files.VERSION]))
+    if begun < settings.version:
+        settings = settings.updated(version=begun)
     if settings.version == 1 and (len(data.sets) > 1 or data.unmasked):
         raise InputError(
             "A recipe of `version: 1` takes one labelled data set. Remove that line to use more."

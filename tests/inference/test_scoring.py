@@ -12,6 +12,7 @@ from sgr_keras.inference import Scorer
 from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.preprocessing import scores as resampling
 from sgr_keras.reports.scores import print_scores
+from sgr_keras.tasks.scorer import SetScorers
 
 seeds, small, large = st.integers(0, 2**32 - 1), st.integers(1, 9), st.integers(1, 150)
 
@@ -131,3 +132,10 @@ def test_what_cannot_be_scored_is_refused():
     scorer.update(np.zeros((1, 1, 2)), [[-1]])
     with pytest.raises(InputError, match="Nothing to score"):
         scorer.result()
+
+
+def test_a_set_with_very_few_photos_counts_for_less():
+    scorers = {name: Scorer("classification", ["a", "b"], None) for name in ("many", "one")}
+    scorers["many"].load_state({"counts": [[20, 0], [0, 20]], "tallies": [40, 0]})
+    scorers["one"].load_state({"counts": [[0, 1], [0, 0]], "tallies": [1, 0]})
+    assert SetScorers(scorers).headline == pytest.approx(10 / 11)

@@ -245,3 +245,17 @@ def test_a_small_set_is_repeated_only_if_it_alone_tells_some_classes_apart():
     for small, repeats in ((["walker", "rider", "sky"], 3), (["human", "sky"], 1)):
         lessons = lessons_of(masked(small, small), coarse)
         assert [lessons.repeats[sample] for sample in lessons.samples] == [repeats] * 2 + [1] * 6
+
+
+def test_a_photo_that_is_given_twice_is_taught_once_by_its_best_label():
+    labelled, photos = masked(["car"], ["bus"]), noise(2)
+    plain = from_unmasked([labelled.splits["train"][0].image(), *photos])
+    lessons = lessons_of(labelled, plain, from_unmasked(photos[:1], [["bus"]]))
+    assert [sample.tags for sample in lessons.unmasked] == [("bus",), None]
+
+
+def test_only_masks_that_leave_a_choice_go_to_the_teacher():
+    sets = masked(["car"], ["bus"]), masked(["vehicle", "sky"], ["sky"])
+    lessons = lessons_of(*sets)
+    assert lessons.coarse == [lessons.samples[-2]]
+    assert not lessons_of(*sets, teacher="none").coarse and not lessons_of(*sets, version=2).coarse

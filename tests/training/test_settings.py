@@ -24,10 +24,16 @@ def load(tmp_path, text):
 @pytest.mark.parametrize(
     ("values", "expected"),
     [
-        ({}, (EPOCHS["frozen"], 0)),
+        ({}, (EPOCHS["frozen"], 8)),
+        ({"version": 2}, (EPOCHS["frozen"], 0)),
+        ({"backbone": "resnet50"}, (EPOCHS["frozen"], 0)),
+        ({"task": "classification", "images": 6400}, (EPOCHS["frozen"], 0)),
+        ({"frozen": {"epochs": 5}}, (5, 0)),
+        ({"finetune": {"enabled": False}}, (EPOCHS["frozen"], 0)),
+        ({"finetune": {"enabled": True}}, (EPOCHS["frozen"], EPOCHS["finetune"])),
         ({"gpu": True}, (EPOCHS["frozen"], EPOCHS["finetune"])),
         ({"weights": "none"}, (0, EPOCHS["finetune"])),
-        ({"weights": None, "init": "run"}, (EPOCHS["frozen"], 0)),
+        ({"weights": None, "init": "run"}, (EPOCHS["frozen"], 8)),
         ({"epochs": 3}, (3, 0)),
         ({"epochs": 3, "weights": "None"}, (0, 3)),
         ({"epochs": 3, "gpu": True, "finetune": {"enabled": False}}, (3, 0)),
@@ -40,6 +46,13 @@ def load(tmp_path, text):
 def test_which_phases_run_and_for_how_long(values, expected):
     settings = resolve(**values)
     assert (settings.frozen.epochs, settings.finetune.epochs) == expected
+
+
+@pytest.mark.parametrize("images", [3, 800, 100_000])
+def test_the_short_finetune_takes_as_long_whatever_the_data(images):
+    finetune = resolve(images=images, size=(360, 480)).finetune
+    assert (finetune.epochs * finetune.steps_per_epoch, finetune.crop) == (800, (256, 352))
+    assert resolve(images=images, size=(64, 480)).finetune.crop is None
 
 
 def test_training_from_scratch_freezes_nothing():
@@ -104,7 +117,7 @@ def test_changes_keep_the_rest_of_a_section():
         ("epochs: yes", "`epochs`.*integer"),
         ("seed: 1\nseed: 2", "`seed` is set twice \\(line 2\\)"),
         ("size: 99999", "`size`.*4096"),
-        ("version: 3", "`version`"),
+        ("version: 4", "`version`"),
         ("- seed", "setting: value"),
         ("seed: [", "not valid YAML"),
         ("seed: " + "[" * 2000, "nested too deeply"),

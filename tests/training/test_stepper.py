@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from sgr_keras.models.blocks import ConvNorm
 from sgr_keras.training.optimizers import FusedOptimizer, WarmupAndDecay, WeightAverage
 from sgr_keras.training.settings import Finetune
 from sgr_keras.training.stepper import partly_frozen
@@ -56,3 +57,10 @@ def test_freezing_is_undone_except_what_the_user_froze(tiny):
     with partly_frozen(backbone, Finetune(freeze_layers=1, freeze_batch_norm=True)):
         assert list(map(id, backbone.trainable_weights)) == [id(second.kernel)]
     assert list(map(id, backbone.trainable_weights)) == before
+
+
+def test_only_wide_depthwise_kernels_are_frozen():
+    layers = [ConvNorm(None, 3), ConvNorm(None, 5), ConvNorm(4, 5)]
+    backbone = keras.Sequential([keras.Input((8, 8, 3)), *layers])
+    with partly_frozen(backbone, Finetune(freeze_wide_kernels=True)):
+        assert [layer.kernel.trainable for layer in layers] == [True, False, True]

@@ -224,6 +224,7 @@ def test_the_command_on_two_sets_and_tags(sgr_cli, tiny, recipe, tmp_path, monke
     assert "14 photos for training, 5 more without masks, and 2 for validation" in done.stderr
     assert "  van: " in done.stderr and "The teacher, dinov2_small, will infer" in done.stderr
     assert "inferred masks are in run/inferred" in done.stdout
+    assert "that a coarse label allows, in 7 masks" in done.stderr and len(inferred(Path("run"))) == 5 + 7
     stored = json.loads(Path("run/metrics.json").read_text())["sets"]
     assert list(stored["coarse"]["per_class_iou"]) == ["stuff", "thing"]
     for name in ("fine", "coarse"):
@@ -284,14 +285,38 @@ def test_tiles_of_12_bit_photos_with_a_teacher(tiny, recipe, tmp_path):
     assert (np.array(inferred(tmp_path)) == truth).mean() > 0.7
 
 
-def test_an_unfinished_version_1_run_resumes_as_it_began(tiny, tmp_path, capfd):
-    stored = Path(__file__).parents[1] / "fixtures/version-1"
-    run, settings = (
-        shutil.copytree(stored / "unfinished", tmp_path / "run"),
-        Settings.load(stored / "comparison.yaml"),
-    )
-    result = train(stored / "scenes", settings, run, graph=tiny.graph(), backbone=tiny.backbone())
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_an_unfinished_run_of_any_version_resumes_as_it_began(version, tiny, tmp_path, capfd):
+    inputs = Path(__file__).parents[1] / "fixtures/version-1"
+    run = shutil.copytree(inputs.with_name(f"version-{version}") / "unfinished", tmp_path / "run")
+    logged = np.genfromtxt(run / "log.csv", delimiter=",", names=True)["loss"]
+    settings = Settings.load(inputs / "comparison.yaml")
+    result = train(inputs / "scenes", settings, run, graph=tiny.graph(), backbone=tiny.backbone())
     assert "Resuming in epoch 4" in capfd.readouterr().err
     losses = [row["loss"] for row in result.history]
-    assert losses[:3] == pytest.approx([3.97403, 3.63449, 3.36179], abs=1e-5) and losses[3] < losses[2]
-    assert load_predictor(run).preprocessing.fit == "stretch"
+    assert losses[:3] == pytest.approx(logged[:3]) and losses[3] < losses[2]
+    assert load_predictor(run).preprocessing.fit == ("stretch" if version == 1 else "pad")
+    assert result.model.head.get_layer("sgr_1").strength == (0.05 if version == 3 else 1)
+
+
+def test_a_named_teacher_is_matched_where_every_photo_has_a_mask(tiny, tmp_path, capfd):
+    settings = tiny.settings(teacher="dinov2_small", frozen={"epochs": 0}, finetune={"epochs": 6})
+    result = train(tiny.dataset(), settings, tmp_path, graph=tiny.graph())
+    first, *_, last = result.history
+    assert last["teacher_loss"] < 0.7 * first["teacher_loss"]
+    assert last["loss"] == pytest.approx(sum(last[key] for key in last if key.endswith("_loss")), rel=1e-4)
+    assert not (tmp_path / "inferred").exists() and len(result.model.outputs) == 1
+    assert "match the features of dinov2_small" in capfd.readouterr().err
+
+
+def test_the_teacher_is_matched_only_where_it_is_wanted_and_can_be(tiny, capfd):
+    def planned(**changes):
+        settings = tiny.settings(**changes)
+        return plan_run(prepare(tiny.dataset()), settings, Team(default_strategy()), quiet=False)
+
+    assert not planned().uses_teacher and not planned(teacher="none").uses_teacher
+    assert not planned(**planned().settings.model_dump(exclude_none=True)).uses_teacher
+    planned(teacher="dinov2_small", window=12).announce()
+    assert "The teacher is not used" in capfd.readouterr().err
+    with pytest.raises(InputError, match="match_teacher` needs whole photos"):
+        planned(window=12, finetune={"match_teacher": 1})

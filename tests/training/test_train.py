@@ -14,7 +14,7 @@ from sgr_keras.data.identity import KnownPhotos
 from sgr_keras.inference import evaluate, load_predictor
 from sgr_keras.training import Diverged, Interrupted, prepare, train
 from sgr_keras.training.checkpoint import Checkpoint
-from sgr_keras.training.feeds import Feed
+from sgr_keras.training.feeds import Answers
 from sgr_keras.training.stepper import Stepper
 from sgr_keras.training.strategy import Team
 from sgr_keras.training.trainer import plan_run
@@ -164,13 +164,14 @@ def test_early_stopping_returns_the_best_weights_and_reads_no_test_photo(quick, 
     data.summary.dataset = replace(data.dataset, splits={**data.dataset.splits, "test": test})
     weights, right = [], iter([5, 8, 7, 8, 9])
 
-    def scripted(self, scorers):
+    def scripted(self, scorers, split):
         (scorer,) = scorers.by_name.values()
         weights.append(self.network.get_weights())
         scorer.confusion.update(np.zeros(10, int), (np.arange(10) >= next(right)).astype(int))
+        scorer.images = 1
         return scorers
 
-    monkeypatch.setattr(Feed, "validate", scripted)
+    monkeypatch.setattr(Answers, "score", scripted)
     result = quick(data=data, finetune={"epochs": 9, "validate_every": 1, "patience": 1})
     assert (len(result.history), result.kept_epoch, result.metrics["pixel_accuracy"]) == (3, 2, 0.8)
     assert all(map(np.array_equal, result.model.get_weights(), weights[1]))
@@ -217,14 +218,16 @@ def test_validation_leaves_out_what_the_model_to_start_from_was_trained_on(tiny,
     dataset = tiny.dataset()
     source = sgr.models.build_segmenter(tiny.graph(), backbone=tiny.backbone(), width=8)
 
-    def planned(count):
+    def planned(count, *more):
         source.trained_on = KnownPhotos(sample.key() for sample in dataset.splits["val"][:count]).to_text()
         source.save(tmp_path / "model.keras")
         settings = tiny.settings(init=str(tmp_path / "model.keras"))
-        return plan_run(prepare(dataset), settings, Team(sgr.training.default_strategy()))
+        return plan_run(prepare([dataset, *more]), settings, Team(sgr.training.default_strategy()))
 
     lessons = planned(3).lessons
     assert [s.name for s in lessons.scored("set 1", "val")] == [s.name for s in dataset.splits["val"][3:]]
     assert len(lessons.trained_on) == 12 + 3
     with pytest.raises(InputError, match="every validation photo"):
         planned(5)
+    new = sgr.data.from_arrays(*tiny.scenes(4, 1), tiny.CLASSES, validation=tiny.scenes(2, 2))
+    assert list(planned(5, new).new_scorers().by_name) == ["set 2"]
