@@ -1,6 +1,6 @@
 """What tags and the hierarchy are worth. Each job is one `sgr compare`, with the defaults, on a test split.
 
-    few_masks.py OUT [JOB ...] [--seeds 3] [--cache DIR]
+    few_masks.py OUT [JOB ...] [--seeds 3] [--cache DIR] [--version 2]
 
 The same command resumes. It prints every job that OUT holds.
 """
@@ -14,6 +14,7 @@ from scarce import DATA, car_parts, clothing, with_masks_for, without_classes
 
 import sgr_keras as sgr
 from sgr_keras.training.compare import compare
+from sgr_keras.training.settings import VERSION
 
 FIVE = ["boots", "shorts", "blazer", "sweater", "purse"]
 OTHERS = ["skirt", "coat", "sandals", "t-shirt", "stockings"]  # Nothing was tuned on these.
@@ -26,6 +27,7 @@ JOBS = {
     "others": (lambda: without_classes(clothing(), OTHERS), ["no edges"], [OTHERS]),
     "tenth": (lambda: with_masks_for(clothing(), 72, seed=0), ["masks alone"], []),
     "tenth-and-tagged": (lambda: [with_masks_for(clothing(), 72, seed=0), DATA / "clothing-tagged"], [], []),
+    "all-and-tagged": (lambda: [clothing(), DATA / "clothing-tagged"], [], []),
     "cars": (car_parts, [], [BACK, TAIL]),
     "back": (lambda: without_classes(car_parts(), BACK), ["no edges"], [BACK]),
     "tail": (lambda: without_classes(car_parts(), TAIL), ["no edges"], [TAIL]),
@@ -58,9 +60,10 @@ def main():
     parser.add_argument("jobs", nargs="*", help=f"Of {', '.join(JOBS)}.")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--cache", help="Keeps frozen features, which the jobs share.")
+    parser.add_argument("--version", type=int, default=VERSION, help="Of the recipe, and so of its defaults.")
     options = parser.parse_args()
     # A comparison keeps the last epoch, so validating earlier ones would only cost time.
-    settings = sgr.training.Settings(frozen={"validate_every": 1000})
+    settings = sgr.training.Settings(version=options.version, frozen={"validate_every": 1000})
     for job in options.jobs:
         datasets, rows, _ = JOBS[job]
         data = sgr.training.prepare(datasets(), options.cache)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sgr_keras import data, export, graph, inference, layers, metrics, models, preprocessing, training
     from sgr_keras.graph import KnowledgeGraph
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "InputError",
     "KnowledgeGraph",

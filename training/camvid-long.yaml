@@ -1,5 +1,6 @@
 # The model in saved_models/camvid: camvid.yaml for longer, with stronger augmentation.
 # It trains on the validation photos too, so only the test split can score it.
+version: 1
 graph: camvid
 output_stride: 32
 train_on_validation: true
