@@ -50,6 +50,7 @@ def build_segmenter(
         preprocessing: in place of `input_size`, to pad photos or cut them into tiles.
         strength: the SGR layer's. By default 0.05, or 1 for the paper's variant.
         local_context: whether a residual separable convolution comes before SGR, in the light decoder.
+            The paper's variant never has one.
     """
     check_choice("decoder", decoder, DECODERS)
     design = DECODERS[decoder]

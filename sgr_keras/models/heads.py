@@ -46,6 +46,7 @@ class Context:
     """Adds a context block each time that it is called, and then makes the logits.
 
     The block is a graph-free one if `local`, followed by an SGR layer unless `variant` is "none".
+    The paper's variant stays as published, with the SGR layer alone.
     """
 
     graph: KnowledgeGraph
@@ -61,7 +62,7 @@ class Context:
 
     def __call__(self, x: Tensor) -> Tensor:
         self.count += 1
-        if self.local:
+        if self.local and self.variant != "paper":
             x = _local_context(x, f"context_{self.count}")
         if self.variant == "none":
             return x

@@ -52,6 +52,13 @@ def test_only_the_default_variant_gets_the_graph_in_its_loss():
     assert groups == [[0, 0, 1], None]
 
 
+@pytest.mark.parametrize("build", [build_segmenter, build_classifier])
+def test_the_papers_variant_is_as_published_with_no_local_block(build):
+    heads = [build(GRAPH, backbone=backbone(), width=8, variant=v).head for v in ("paper", "default")]
+    assert ["context_1" in [layer.name for layer in head.layers] for head in heads] == [False, True]
+    assert heads[0].get_layer("sgr_1").strength == 1
+
+
 @pytest.mark.parametrize(("coarse", "fine", "factor"), [(12, 24, 2), (12, 23, 2), (12, 45, 4), (1, 7, 7)])
 def test_an_odd_size_does_not_shift_coarse_features_against_fine_ones(coarse, fine, factor):
     rows = np.arange(coarse, dtype="float32").reshape(1, -1, 1, 1)
