@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterable
 
 from sgr_keras.errors import InputError, did_you_mean
-from sgr_keras.lists import counted as counted
 from sgr_keras.lists import listed
 
 # Only beside a letter, so that the ids "1-2", "1.2" and "12" stay apart.

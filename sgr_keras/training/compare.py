@@ -17,7 +17,7 @@ from sgr_keras.errors import InputError, check_choice
 from sgr_keras.files import PathLike, read_text, write_text
 from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.tasks.scorer import SetScorers
-from sgr_keras.training.folder import differences, shaped_like
+from sgr_keras.training.folder import changes
 from sgr_keras.training.prepared import Prepared
 from sgr_keras.training.settings import Settings
 
@@ -139,6 +139,9 @@ def compare(
         settings = settings.updated(keep="last", version=min(settings.version, stored["version"]))
         team = Team(default_strategy())
         first = plan_run(data, settings, team)
+        if weight := first.settings.finetune.match_teacher:
+            # The identity would otherwise not tell a teacher that was named from the same one by default.
+            settings = settings.updated(finetune={"match_teacher": weight})
         for note in (*data.warnings(), *first.notes):
             say(note)
         identity = settings.model_dump(mode="json", exclude={"graph", "variant", "checkpoint_seconds"}) | {
@@ -187,7 +190,7 @@ def _refuse_another(folder: Path, stored: Mapping[str, Any], identity: Mapping[s
     if stored["identity"] is None:
         return
     before = {"split": "val"} | stored["identity"]
-    if changed := list(differences(before, shaped_like(before, identity))):
+    if changed := changes(before, identity, stored["version"]):
         raise InputError(
             "\n  ".join([f"{folder} holds another comparison. Choose another folder.", *changed])
         )

@@ -68,6 +68,13 @@ class RunFolder:
         record = self.record() if self._has_work() else None
         return VERSION if record is None or record["finished"] else record["version"]
 
+    def holds(self, identity: Mapping[str, Any]) -> bool:
+        """Whether the unfinished run here is this very one."""
+        record = self.record()
+        if record is None or record["finished"]:
+            return False
+        return not changes(record["identity"], identity, record["version"])
+
     def _has_work(self) -> bool:
         return any((self / name).exists() for name in (CHECKPOINT, MODEL, TEACHER, INFERRED))
 
@@ -108,7 +115,7 @@ class RunFolder:
         record = self.record()
         if not record or record["finished"]:
             return False
-        changed = _changes(record, identity)
+        changed = changes(record["identity"], identity, record["version"])
         if changed and self._has_work() and not overwrite:
             raise InputError(
                 f"{self.path} holds an unfinished run that differs from this one:\n  "
@@ -124,7 +131,7 @@ class RunFolder:
         """
         self._refuse_to_replace_users_files()
         record = self.record()
-        is_another = record and (record["finished"] or _changes(record, identity))
+        is_another = record is not None and not self.holds(identity)
         if is_another and (corrected := changed_masks(self / INFERRED)):
             raise InputError(
                 f"Training here would delete masks that someone has changed: {listed(corrected, 3)}. "
@@ -198,17 +205,17 @@ def _remove(path: Path) -> None:
         path.unlink()
 
 
-def _changes(record: Mapping[str, Any], identity: Mapping[str, Any]) -> list[str]:
-    before = record["identity"]
-    return list(differences(before, shaped_like(before, identity)))
+def changes(before: Mapping[str, Any], now: Mapping[str, Any], version: int) -> list[str]:
+    """How an identity differs from one that was stored in this version of the format."""
+    return list(differences(before, _shaped_like(before, now) if version == 1 else now))
 
 
-def shaped_like(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+def _shaped_like(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
     """`now` without the settings that did not exist when `before` was written."""
     known = {key: value for key, value in now.items() if key in before}
     for key, value in known.items():
         if isinstance(value, Mapping) and isinstance(before[key], Mapping):
-            known[key] = shaped_like(before[key], value)
+            known[key] = _shaped_like(before[key], value)
     return known
 
 
@@ -217,5 +224,7 @@ def differences(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str =
         old, new = before.get(key), now.get(key)
         if isinstance(old, Mapping) and isinstance(new, Mapping):
             yield from differences(old, new, f"{prefix}{key}.")
-        elif old != new:
+        elif old != new and (
+            key in before or new
+        ):  # A setting that was added since is no change while it is off.
             yield f"{prefix}{key}: was {old!s:.80}, now {new!s:.80}"

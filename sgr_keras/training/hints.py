@@ -69,7 +69,10 @@ def principal_axes(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     centred = rows - mean
     variances, axes = np.linalg.eigh(centred.T @ centred / len(rows))
     deviations = np.sqrt(np.maximum(variances[-COMPONENTS:], 1e-12))
-    return mean, axes[:, -COMPONENTS:] / np.sqrt(deviations * deviations.mean())
+    axes = axes[:, -COMPONENTS:]
+    # An axis's sign is arbitrary, and workers on different processors must agree on it.
+    axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
+    return mean, axes / np.sqrt(deviations * deviations.mean())
 
 
 def moved(features: np.ndarray, size: Size, seen: Size, view: View) -> np.ndarray:

@@ -16,6 +16,7 @@ from sgr_keras.data.description import parse_description
 from sgr_keras.data.drafting import DraftFolder
 from sgr_keras.data.mask_files import encode_mask
 from sgr_keras.files import atomic_path
+from sgr_keras.preprocessing import IGNORE
 from sgr_keras.preprocessing.scores import id_type
 from sgr_keras.training.lessons import Lessons
 from sgr_keras.training.logs import Log
@@ -34,7 +35,7 @@ class InferredMasks:
 
     def __init__(self, lessons: Lessons, folder: Path | None, team: Team, log: Log) -> None:
         self.lessons, self.folder, self.team, self.log = lessons, folder, team, log
-        self.samples = [*lessons.unmasked, *lessons.coarse]
+        self.samples, self._coarse = [*lessons.unmasked, *lessons.coarse], set(lessons.coarse)
 
     def are_complete(self) -> bool:
         return bool(self.team.from_chief(lambda: b"yes" if self._are_all_kept() else b""))
@@ -46,7 +47,7 @@ class InferredMasks:
             closing(self._masks(infer)) as masks,
             self.log.bar("Inferring masks", len(self.samples)) as advance,
         ):
-            contents = (_encoded(mask, len(self.lessons.class_names)) for mask in masks)
+            contents = map(self._encoded, self.samples, masks)
             while len(files) < len(self.samples):
                 batch = _unpacked(
                     self.team.from_chief(lambda: _packed(itertools.islice(contents, _SENT_AT_ONCE)))
@@ -58,6 +59,13 @@ class InferredMasks:
         for old, new in zip(self.samples, labelled, strict=True):
             sizes[new], repeats[new] = sizes[old], repeats.get(old, 1)
         return labelled
+
+    def _encoded(self, sample: Sample, mask: np.ndarray) -> bytes:
+        """Ids are kept one higher, since a mask may ignore pixels."""
+        ids = mask.astype(np.int32)
+        if sample in self._coarse:  # A draft has a class for every pixel, even where its label has none.
+            ids[sample.label() == IGNORE] = IGNORE
+        return encode_mask((ids + 1).astype(id_type(len(self.lessons.class_names) + 1)))
 
     def _drafts(self, folder: Path) -> DraftFolder:
         texts = (summary.dataset.description for summary in self.lessons.data.sets.values())
@@ -102,11 +110,6 @@ class InferredMasks:
                     mask = next(masks)
                     drafts.write(photo, name, mask, sample.tags)
                     yield mask
-
-
-def _encoded(mask: np.ndarray, classes: int) -> bytes:
-    """Ids are kept one higher, since a corrected mask may ignore pixels."""
-    return encode_mask((mask.astype(np.int32) + 1).astype(id_type(classes + 1)))
 
 
 def _with_mask(sample: Sample, file: bytes) -> Sample:

@@ -12,9 +12,9 @@ from sgr_keras.data import Sample
 from sgr_keras.data.identity import KnownPhotos
 from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.graph.names import NameIndex, counted, is_background, name_key
+from sgr_keras.graph.names import NameIndex, is_background, name_key
 from sgr_keras.graph.placing import suggest_place
-from sgr_keras.lists import listed
+from sgr_keras.lists import counted, listed
 from sgr_keras.mirror import Mirror
 from sgr_keras.preprocessing import IGNORE
 from sgr_keras.tasks.labels import Terms, classes_below
@@ -53,8 +53,7 @@ class Lessons:
         self.data, self.graph, self.class_names = data, graph, graph.classes
         self._ids = {frozenset([i]): i for i in range(len(self.class_names))}
         self.samples: list[Sample] = []
-        self.unmasked = data.unmasked if settings.version >= 3 else data.given_unmasked
-        self.size_of = dict(data.size_of)
+        self.unmasked, self.size_of = data.unmasked, dict(data.size_of)
         if self.unmasked and not data.task.has_masks:
             raise InputError(
                 "Photos with only tags, or with no label, can teach a segmenter but no classifier."
@@ -63,6 +62,7 @@ class Lessons:
         members = label_members(data, settings, graph)
         self.repeats: dict[Sample, int] = {}
         self._coarse_by_key: dict[bytes, Sample] = {}
+        self._sets_to_refine = Counter[int]()
         for name, repeats in _repeats(members, chosen).items():
             self._add(name, chosen[name], members[name], repeats)
         is_refined = data.task.has_masks and settings.teacher != "none" and settings.version >= 3
@@ -90,6 +90,11 @@ class Lessons:
     def counts(self) -> np.ndarray:
         return np.array([self._amounts[i] for i in range(len(self._ids))])
 
+    @property
+    def counts_once_refined(self) -> np.ndarray:
+        """`counts`, without the sets in `coarse`, where the teacher has chosen classes."""
+        return self.counts - [self._sets_to_refine[i] for i in range(len(self._ids))]
+
     def mirrored(self, amounts: np.ndarray) -> np.ndarray:
         """Amounts for each class or id, with those of its mirror image added where that is another."""
         partners = np.array(self.swaps or range(len(amounts)))[: len(amounts)]
@@ -105,14 +110,18 @@ class Lessons:
         for sample in samples:
             reading = summary.readings[sample]
             self._photos.update({ids[label] for label in reading.classes})
+            amounts = Counter[int]()
             for label, amount in zip(reading.classes, reading.counts, strict=True):
-                self._amounts[ids[label]] += amount * repeats
+                amounts[ids[label]] += amount * repeats
+            self._amounts.update(amounts)
             relabelled = sample if ids == list(range(len(ids))) else _relabelled(sample, table)
             self.samples.append(relabelled)
             self.repeats[relabelled] = repeats
             self.size_of[relabelled] = self.size_of[sample]
-            if any(ids[label] >= len(self.class_names) for label in reading.classes):
-                self._coarse_by_key.setdefault(self.data.keys[sample], relabelled)  # A photo gets one draft.
+            of_sets = {label: amount for label, amount in amounts.items() if label >= len(self.class_names)}
+            if of_sets and self.data.keys[sample] not in self._coarse_by_key:  # A photo gets one draft.
+                self._coarse_by_key[self.data.keys[sample]] = relabelled
+                self._sets_to_refine.update(of_sets)
 
     def _terms(self, name: str) -> Terms:
         summary = self.data.labelled[name]

@@ -1,11 +1,12 @@
 """Checked data sets, and the work on them that several runs can share."""
 
+import copy
 import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Prepared:
 
     def _check(self) -> None:
         if not any("train" in summary.splits for summary in self.labelled.values()):
-            has_drafts = any(sample.drafted for sample in self.given_unmasked)
+            has_drafts = any(sample.drafted for sample in self._given_unmasked)
             why = "Unedited drafts count as photos without masks. " if has_drafts else ""
             raise InputError(
                 f"Some photos need masks or class folders, to learn from and to validate on. {why}"
@@ -64,7 +65,7 @@ class Prepared:
     @cached_property
     def fingerprint(self) -> str:
         parts = [summary.dataset.fingerprint() for summary in self.sets.values()]
-        parts += [ascii((self.keys[sample], sample.tags)) for sample in self.given_unmasked]
+        parts += [ascii((self.keys[sample], sample.tags)) for sample in self._given_unmasked]
         return parts[0] if len(parts) == 1 else hashlib.sha256("".join(parts).encode()).hexdigest()[:32]
 
     @cached_property
@@ -72,14 +73,22 @@ class Prepared:
         """The photos that no set has a label for, each once. Drafts are often given beside their photos."""
         labelled = {self.keys[sample] for samples in self.training_samples().values() for sample in samples}
         by_key: dict[bytes, Sample] = {}
-        for sample in self.given_unmasked:
+        for sample in self._given_unmasked:
             first = by_key.setdefault(self.keys[sample], sample)
             if first.tags is None and sample.tags is not None:
                 by_key[self.keys[sample]] = sample
         return [sample for key, sample in by_key.items() if key not in labelled]
 
+    def for_version(self, version: int) -> Self:
+        """As a recipe of this version sees it. Before version 3, a photo given twice was taught twice."""
+        if version >= 3:
+            return self
+        earlier = copy.copy(self)
+        earlier.unmasked = self._given_unmasked
+        return earlier
+
     @property
-    def given_unmasked(self) -> list[Sample]:
+    def _given_unmasked(self) -> list[Sample]:
         return [sample for summary in self.sets.values() for sample in summary.dataset.unmasked]
 
     @property

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +105,6 @@ class Run:
 
     def open(self, until_the_end: ExitStack, overwrite: bool) -> None:
         """Takes the folder, and finds where to start. The chief decides for everyone."""
-        self.identity = self._identity() if self.folder or self.team.count > 1 else {}
         chiefs = json.loads(self.team.from_chief(lambda: json.dumps(self.identity).encode()))
         changed = list(differences(chiefs, self.identity))
         if self.team.any(bool(changed)):
@@ -201,9 +201,7 @@ class Run:
         return [sample for sample, count in zip(samples, times, strict=True) for _ in range(count)]
 
     def _counts(self, inferred: Sequence[Sample]) -> np.ndarray:
-        counts = self.lessons.counts
-        if inferred and self.lessons.coarse:  # The teacher has replaced the labels that were sets.
-            counts[len(self.lessons.class_names) :] = 0
+        counts = self.lessons.counts_once_refined if inferred and self.lessons.coarse else self.lessons.counts
         masks = in_parallel(lambda sample: sample.label(), inferred)
         counts = sum((np.bincount(mask[mask >= 0], minlength=len(counts)) for mask in masks), counts)
         # Mirroring shows each class of a pair as often as the other.
@@ -224,8 +222,11 @@ class Run:
             Answers(self.model, self.lessons, self.team), samples, phase, self.settings.seed, hints
         )
 
-    def _identity(self) -> dict[str, Any]:
-        """What must not change between a run and its resumption."""
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """What must not change between a run and its resumption, or from one worker to another."""
+        if self.folder is None and self.team.count == 1:
+            return {}  # Nothing is compared with it, and the digest of the photos takes time.
         graph = "built from the data"
         if self.graph_was_given:
             digest = hashlib.sha256(json.dumps(self.graph.to_dict()).encode()).hexdigest()

@@ -1,8 +1,9 @@
 """`train`: from data sets and settings to a run folder."""
 
 import json
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import keras
@@ -64,7 +65,8 @@ def train(
     data = dataset if isinstance(dataset, Prepared) else prepare(dataset)
     folder = RunFolder(out) if out is not None and team.is_chief else None
     with team.lost_workers_explained(), ExitStack() as until_the_end:
-        run = plan_run(data, settings or Settings(), team, folder, quiet, graph=graph, backbone=backbone)
+        plan = partial(plan_run, data, team=team, folder=folder, quiet=quiet, graph=graph, backbone=backbone)
+        run = _planned_in_its_version(plan, settings or Settings(), team, folder, overwrite)
         check_callbacks(callbacks, run.settings, score_column(data.task.name))
         if folder:
             _refuse_inputs_inside(folder, run.settings)
@@ -98,9 +100,7 @@ def plan_run(
     log, start = Log(folder, quiet or not team.is_chief), None
     if backbone is not None:
         settings = settings.updated(backbone=f"custom, with {len(backbone.weights)} weights")
-    (begun,) = team.from_chief(lambda: bytes([folder.unfinished_version() if folder else files.VERSION]))
-    if begun < settings.version:
-        settings = settings.updated(version=begun)
+    data = data.for_version(settings.version)
     if settings.version == 1 and (len(data.sets) > 1 or data.unmasked):
         raise InputError(
             "A recipe of `version: 1` takes one labelled data set. Remove that line to use more."
@@ -148,6 +148,19 @@ def plan_run(
         graph_was_given=graph is not None,
         notes=[*notes, note] if note else notes,
     )
+
+
+def _planned_in_its_version(
+    plan: Callable[[Settings], Run], settings: Settings, team: Team, folder: RunFolder | None, overwrite: bool
+) -> Run:
+    """An unfinished run resumes with the defaults of the version that began it. Its replacement gets ours."""
+    (begun,) = team.from_chief(lambda: bytes([folder.unfinished_version() if folder else files.VERSION]))
+    if begun < settings.version:
+        with suppress(InputError):  # What that version refuses cannot be its run.
+            run = plan(settings.updated(version=begun))
+            if not overwrite or team.any(folder is not None and folder.holds(run.identity)):
+                return run
+    return plan(settings)
 
 
 def _refuse_inputs_inside(folder: RunFolder, settings: Settings) -> None:

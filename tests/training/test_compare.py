@@ -85,3 +85,11 @@ def test_each_row_gets_its_graph_and_an_interrupted_comparison_resumes(tiny, tmp
         compare.compare(data, settings.updated(train_on_validation=True), tmp_path / "leaky", seeds=1)
     with pytest.raises(sgr.InputError, match="holds other files"):
         compare.compare(data, settings, tmp_path, seeds=1)
+
+
+def test_naming_the_default_teacher_makes_another_comparison(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(compare, "_trial", lambda *_: trial(0.5))
+    data, settings = sgr.training.prepare(tiny.dataset()), tiny.settings(finetune={"epochs": 1})
+    compare.compare(data, settings, tmp_path, seeds=1, rows=["default"])
+    with pytest.raises(sgr.InputError, match="match_teacher"):
+        compare.compare(data, settings.updated(teacher="dinov2_small"), tmp_path, seeds=2, rows=["default"])

@@ -140,3 +140,13 @@ def test_a_version_1_run_resumes_though_settings_have_been_added(run):
     assert run.can_resume(now, overwrite=False)
     with pytest.raises(InputError, match="seed: was 0, now 1"):
         run.can_resume(now | {"seed": 1}, overwrite=False)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_setting_that_the_record_lacks_is_a_change_once_it_is_used(run, version):
+    set_record(run, version=version, finished=False, identity=IDENTITY | {"groups": {}})
+    unused = IDENTITY | {"groups": {}, "strength": None}
+    assert run.can_resume(unused, overwrite=False)
+    for used in ({"strength": 0.3}, {"groups": {"vehicle": "inclusive"}}):
+        with pytest.raises(InputError, match="was None, now"):
+            run.can_resume(unused | used, overwrite=False)

@@ -29,10 +29,15 @@ def photos(tmp_path, monkeypatch):
     return open_dataset("data", "photos").unmasked
 
 
-def inferred(samples, from_chief=lambda job: job(), folder=Path("run/inferred")):
+def inferred(samples, from_chief=lambda job: job(), folder=Path("run/inferred"), coarse=()):
     sets = {"": SimpleNamespace(dataset=SimpleNamespace(description="colours: {cat: '#010203'}"))}
     lessons = SimpleNamespace(
-        unmasked=samples, class_names=NAMES, size_of=dict.fromkeys(samples), data=SimpleNamespace(sets=sets)
+        unmasked=samples,
+        coarse=coarse,
+        class_names=NAMES,
+        size_of=dict.fromkeys([*samples, *coarse]),
+        repeats={},
+        data=SimpleNamespace(sets=sets),
     )
     return InferredMasks(lessons, folder, SimpleNamespace(from_chief=from_chief), LOG)
 
@@ -73,6 +78,13 @@ def test_a_stopped_run_infers_only_the_rest_and_uses_a_correction_even_after_the
     assert inferred(photos).are_complete()
     assert ids(inferred(photos).collect(None)) == [1, 1, 2]
     assert [sample.drafted for sample in open_dataset("run/inferred").splits["train"]] == [False, True, True]
+
+
+def test_what_a_coarse_mask_ignores_is_still_ignored_when_the_run_resumes(photos):
+    coarse = [replace(photos[1], label=lambda: np.resize([3, -1], (4, 6)))]
+    for infer in (by_red, None):
+        (sample,) = inferred([], coarse=coarse).collect(infer)
+        np.testing.assert_array_equal(sample.label(), np.resize([1, -1], (4, 6)))
 
 
 def test_a_new_run_refuses_to_delete_a_corrected_mask(photos):

@@ -259,3 +259,10 @@ def test_only_masks_that_leave_a_choice_go_to_the_teacher():
     lessons = lessons_of(*sets)
     assert lessons.coarse == [lessons.samples[-2]]
     assert not lessons_of(*sets, teacher="none").coarse and not lessons_of(*sets, version=2).coarse
+
+
+def test_a_second_coarse_mask_of_a_photo_is_still_counted():
+    coarse = masked(["vehicle", "sky"])
+    once, twice = (lessons_of(masked(["car"], ["bus"]), *[coarse] * times) for times in (1, 2))
+    assert len(once.coarse) == len(twice.coarse) == 1
+    assert (once.counts_once_refined[-1], twice.counts_once_refined[-1]) == (0, once.counts[-1])

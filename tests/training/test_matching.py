@@ -27,6 +27,7 @@ def test_components_are_centred_uncorrelated_and_of_unit_mean_variance():
     covariance = np.cov(((maps - mean) @ axes).reshape(-1, 64).T, bias=True)
     np.testing.assert_allclose(covariance, np.diag(covariance.diagonal()), atol=1e-9)
     np.testing.assert_allclose(covariance.diagonal().mean(), 1)
+    assert (axes.max(axis=0) > -axes.min(axis=0)).all()
 
 
 @given(st.integers(0, 10**6))

@@ -320,3 +320,30 @@ def test_the_teacher_is_matched_only_where_it_is_wanted_and_can_be(tiny, capfd):
     assert "The teacher is not used" in capfd.readouterr().err
     with pytest.raises(InputError, match="match_teacher` needs whole photos"):
         planned(window=12, finetune={"match_teacher": 1})
+
+
+@pytest.mark.parametrize(("version", "unmasked", "has_van"), [(2, 1, True), (3, 0, False)])
+def test_tags_of_a_photo_with_a_mask_count_only_in_a_version_2_recipe(tiny, version, unmasked, has_van):
+    again = sgr.data.from_unmasked(tiny.scenes(12)[0][:1], [["van"]])
+    data, team = prepare([tiny.dataset(), again]), Team(default_strategy())
+    run = plan_run(data, Settings(version=version), team, graph=tiny.graph_with_van())
+    run.announce()
+    assert (len(run.to_infer), "van" in run.lessons.class_names) == (unmasked, has_van)
+
+
+@pytest.mark.parametrize(
+    ("stored", "changes", "version"), [(2, {}, 2), (2, {"seed": 7}, 3), (1, {"seed": 7}, 3)]
+)
+def test_only_the_same_run_keeps_an_earlier_version_when_overwriting(
+    stored, changes, version, tiny, tmp_path, monkeypatch
+):
+    def stop(run):
+        raise Killed(run.settings.version, run.resumes)
+
+    monkeypatch.setattr("sgr_keras.training.run.Run.begin", stop)
+    inputs = Path(__file__).parents[1] / "fixtures/version-1"
+    run = shutil.copytree(inputs.with_name(f"version-{stored}") / "unfinished", tmp_path / "run")
+    settings = Settings.load(inputs / "comparison.yaml").updated(changes)
+    with pytest.raises(Killed) as stopped:
+        train(inputs / "scenes", settings, run, graph=tiny.graph(), backbone=tiny.backbone(), overwrite=True)
+    assert stopped.value.args == (version, not changes)
