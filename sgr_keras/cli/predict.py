@@ -73,6 +73,9 @@ def predict(
         err.print(printable(f"The name {photo.stem} is taken, so the mask of {photo} is {mask}."))
     if summary.untagged:
         err.print(printable(f"Predicted without tags, as {tags} lacks them: {_some(summary.untagged)}."))
+    if summary.unknown_tags:
+        lacking = f"The model has no class for {listed(summary.unknown_tags)}"
+        err.print(printable(f"{lacking}, so photos with such a tag were predicted without their tags."))
     if summary.kept:
         out.print(printable(f"Kept the edited labels of {_some(summary.kept)}."))
     if summary.predicted:

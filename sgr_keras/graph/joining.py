@@ -38,7 +38,7 @@ def graph_for_labels(
     Args:
         class_lists: The label names of each data set that has masks or class folders.
         tags: The names that are used as tags.
-        graph: Has a node for every name. By default it is a built-in graph, or else WordNet's.
+        graph: Has a node for every name but `background`. By default it is a built-in graph, or WordNet's.
         labels: For each class list, its masks or class ids. They add edges to a default graph.
 
     Returns:
@@ -54,6 +54,9 @@ def graph_for_labels(
     tags = list(dict.fromkeys(spellings.setdefault(name_key(tag), tag) for tag in tags))
     names = _union([*class_lists, tags])
     if graph is not None:
+        # LabelMe, YOLO and COCO make this class themselves, so a user has no reason to list it.
+        unlisted = [name for name in names if is_background(name) and name not in graph]
+        graph = with_nodes(graph, dict.fromkeys(unlisted[:1])) if unlisted else graph
         _require_nodes(names, graph)
         return _cut(graph, names, class_lists)
     hierarchy, origin = default_hierarchy(names, [*class_lists, tags])
@@ -63,7 +66,7 @@ def graph_for_labels(
     return Joined(graph, [sentence, *notes])
 
 
-def classes_below(
+def covered_classes(
     graph: KnowledgeGraph | None, class_names: Sequence[str], names: Sequence[str]
 ) -> np.ndarray:
     """names × classes: true where the class is the named node, or lies below it."""
@@ -74,6 +77,14 @@ def classes_below(
             below[row] = ancestry[:, graph.index(name)]
         elif (found := index.find(name)) is not None:
             below[row, found] = True
+    return below
+
+
+def classes_below(
+    graph: KnowledgeGraph | None, class_names: Sequence[str], names: Sequence[str]
+) -> np.ndarray:
+    """As `covered_classes`, but refuses a name that covers no class."""
+    below = covered_classes(graph, class_names, names)
     if missing := [name for name, row in zip(names, below, strict=True) if not row.any()]:
         hint = did_you_mean(missing[0], class_names) or f" Its classes are {listed(class_names)}."
         raise InputError(f"The data has classes that the model lacks: {listed(missing)}.{hint}")

@@ -6,6 +6,7 @@ import numpy as np
 
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
+from sgr_keras.graph.joining import covered_classes
 from sgr_keras.inference.confidence import Confidences
 from sgr_keras.inference.predictor import Prediction, Predictor
 from sgr_keras.tasks.tags import Tagging
@@ -19,6 +20,9 @@ class TaggedPredictor:
     Args:
         predictor: Of a segmenter, with no `level` and no `min_confidence`.
         vocabulary: Every tag that any photo has. A class that none of them covers may appear anywhere.
+
+    Attributes:
+        unknown: The tags that are none of the model's classes or groups.
     """
 
     def __init__(self, predictor: Predictor, vocabulary: Iterable[str]) -> None:
@@ -28,11 +32,16 @@ class TaggedPredictor:
             raise InputError("Tags choose among the model's classes. Leave out `level` and `min_confidence`.")
         graph, names = predictor.graph, predictor.names
         shown = np.array(predictor.description.shown or [_MASKS_IF_UNKNOWN] * len(names))
+        tags = list(dict.fromkeys(vocabulary))
+        is_known = dict(zip(tags, covered_classes(graph, names, tags).any(axis=1), strict=True))
+        self.unknown = {tag for tag in tags if not is_known[tag]}
         self._predictor = predictor
-        self._tagging = Tagging(graph, names, vocabulary, shown, kinship=graph)
+        self._tagging = Tagging(graph, names, filter(is_known.get, tags), shown, kinship=graph)
 
     def predict(self, photo: np.ndarray | PathLike, tags: Sequence[str] | None) -> Prediction:
         """`tags` is None for a photo that has none. Confidences are the model's own, without the tags."""
+        if tags and not self.unknown.isdisjoint(tags):
+            tags = None  # The other tags would rule out the class that the model takes this one for.
         predictor = self._predictor
         pixels = predictor.read(photo)
         tiles = predictor.tiles(pixels)

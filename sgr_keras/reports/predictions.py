@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 from sgr_keras import inference
 from sgr_keras.console import progress_bar
@@ -17,6 +17,7 @@ from sgr_keras.data.selecting import Selection
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
 from sgr_keras.inference import Predictor
+from sgr_keras.inference.predictor import PredictorSettings
 from sgr_keras.inference.tagged import TaggedPredictor
 from sgr_keras.reports.prediction_folder import TABLE, DraftedFolder, PredictionFolder, is_prediction
 from sgr_keras.training.folder import MODEL, RECORD, TEACHER
@@ -29,6 +30,7 @@ class Predicted(NamedTuple):
     renamed: dict[Path, Path]  # The mask of each photo whose own name was taken.
     kept: list[Path]  # The photos whose labels someone has edited.
     untagged: list[Path]  # The photos that the table of tags lacks.
+    unknown_tags: list[str]  # Those that the model lacks, whose photos were predicted without tags.
 
 
 def predict_photos(
@@ -41,7 +43,7 @@ def predict_photos(
     teacher: bool = False,
     overlays: bool = True,
     on_answer: Callable[[Path, str], None] | None = None,
-    **settings: Any,
+    **settings: Unpack[PredictorSettings],
 ) -> Predicted:
     """Predicts photos and writes the results. A photo that cannot be read does not stop the others.
 
@@ -58,7 +60,8 @@ def predict_photos(
 
     Returns:
         The `table`'s path, how many photos were `predicted`, the `failures` to read one, and the photos
-        that were `renamed`, `kept` as someone edited them, or `untagged`.
+        that were `renamed`, `kept` as someone edited them, or `untagged`. Photos with `unknown_tags`, which
+        the model lacks, were predicted without tags.
 
     Example:
         >>> from sgr_keras.reports.predictions import predict_photos
@@ -108,7 +111,11 @@ def predict_photos(
                 on_answer(photo, caption)
 
     untagged = [photo for photo in predicted if tags and photo not in tags_of]
-    return Predicted(folder / TABLE, len(predicted), failures, results.renamed, results.kept, untagged)
+    used = {tag for photo in predicted for tag in tags_of.get(photo, ())}
+    unknown = sorted(used & tagged.unknown) if tagged else []
+    return Predicted(
+        folder / TABLE, len(predicted), failures, results.renamed, results.kept, untagged, unknown
+    )
 
 
 def _run_of(model: Path) -> Path | None:

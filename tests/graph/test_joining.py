@@ -36,6 +36,14 @@ def meanings(graph, labels):
     return {label: np.compress(row, graph.classes).tolist() for label, row in zip(labels, rows, strict=True)}
 
 
+@pytest.mark.parametrize("name", ["camvid", "cityscapes"])
+def test_a_given_graph_need_not_list_the_background(name):
+    given = load_graph(name)
+    graph, _ = graph_for_labels([["Background", "car"], ["background", "sky"]], graph=given)
+    assert graph.classes == ["Background", "car", "sky"] and not graph.adjacency[0].any()
+    assert graph.subgraph(["car", "sky"]) == given.subgraph(["car", "sky"])
+
+
 @pytest.mark.parametrize("names", [["Sky", "car", "ROAD"], ["bike", "car"]])
 def test_one_plain_set_gets_the_subgraph(names):
     assert graph_for_labels([names], graph=STREET) == (STREET.subgraph(names), [])

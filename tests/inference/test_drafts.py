@@ -270,6 +270,17 @@ def test_tags_decide_the_classes_of_the_photos_that_have_them(predict):
     ]
 
 
+def test_a_photo_with_a_tag_that_the_model_lacks_is_drafted_untagged_and_keeps_its_tags(predict):
+    Path("in").mkdir()
+    for stem in "ab":
+        Image.new("RGB", (24, 16), (255, 0, 120)).save(f"in/{stem}.png")
+    Path("tags.csv").write_text("photo,tags\nin/a.png,bus\nin/b.png,bus;tram\n")
+    assert "no class for 'tram'" in predict("in", "--tags", "tags.csv", "--format", "masks").stderr
+    drafts = open_dataset("drafts")
+    found = {s.tags: drafts.class_names[s.label()[0, 0]] for s in drafts.splits["train"]}
+    assert found == {("bus",): "bus", ("bus", "tram"): "car"}
+
+
 @pytest.mark.parametrize("table", [False, True])
 def test_a_run_gives_its_teacher_and_the_colours_of_its_data(predict, table):
     scene("data/images/a.png", 0)
