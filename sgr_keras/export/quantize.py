@@ -75,6 +75,14 @@ def to_int8(model: FlatModel, photos: Sequence[np.ndarray]) -> None:
     to_dynamic(model, fewest_channels=NARROW + 1)
 
 
+def unrounded_notes(model: FlatModel, quantize: str) -> list[str]:
+    """Says so if a model was too small for anything in it to be quantised."""
+    types = {model.dtype(tensor) for op in model.ops for tensor in op.inputs if tensor != NO_TENSOR}
+    if quantize == "none" or types & {"int8", "float16"}:
+        return []
+    return [f"The file is all float32: its layers are too small to gain from {quantize}."]
+
+
 def calibrate(model: FlatModel, layers: list[Op], photos: Sequence[np.ndarray]) -> dict[int, Activity]:
     """Prepares `layers` for int8, and returns what each tensor holds on `photos`."""
     gated = [layer.outputs[0] for layer in layers if split_hard_swish(model, layer)]

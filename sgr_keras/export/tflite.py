@@ -16,7 +16,7 @@ from sgr_keras.export.job import Job
 from sgr_keras.export.metadata import mediapipe_notes, with_metadata
 from sgr_keras.export.options import CALIBRATED, InputType, Output, Quantize, check_tflite_options
 from sgr_keras.export.photos import Example, calibration_inputs
-from sgr_keras.export.quantize import to_dynamic, to_float16, to_int8
+from sgr_keras.export.quantize import to_dynamic, to_float16, to_int8, unrounded_notes
 from sgr_keras.export.report import ExportReport
 from sgr_keras.export.rewrites import take_bytes
 from sgr_keras.export.versions import min_runtime, raise_versions
@@ -90,6 +90,7 @@ def export_tflite(
         draft.write_bytes(content)
         check = job.checked(TFLiteModel(draft, threads=1), samples, max_drop)
     notes = job.notes() + mediapipe_notes(job.described) + integer_notes(flat)
+    notes += unrounded_notes(flat, quantize)
     return ExportReport(
         Path(path), len(content), size, check, notes, gpu_problems(content), min_runtime(flat)
     )

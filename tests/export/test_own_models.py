@@ -33,6 +33,13 @@ def test_other_channels_in_int8(channels, tmp_path):
     expected = model(photos).numpy()
     assert np.linalg.norm(TFLiteModel(report.path)(photos) - expected) < 0.05 * np.linalg.norm(expected)
     assert f"{channels} channel" in report.notes[0]
+    assert "all float32" not in " ".join(report.notes)
+
+
+def test_a_model_too_narrow_for_int8_is_said_to_stay_float(tmp_path):
+    model = keras.Sequential([keras.Input((*SIZE, 3)), keras.layers.Conv2D(8, 3), keras.layers.Conv2D(2, 1)])
+    report = export_tflite(model, tmp_path / "m.tflite", quantize="int8", calibration=photos_of(3))
+    assert report.check.score_error < 1e-5 and "all float32" in report.notes[-1]
 
 
 def test_a_fourth_channel_is_not_made_up_for_calibration(tmp_path):
