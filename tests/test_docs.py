@@ -11,7 +11,12 @@ from PIL import Image
 import sgr_keras as sgr
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("saved_models/camvid/*.md")]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *ROOT.glob("saved_models/camvid/*.md"),
+]
 
 
 def examples(page):
