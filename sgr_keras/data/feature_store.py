@@ -100,9 +100,8 @@ class FeatureStore:
         missing, promised = [], set[str]()
         for job in jobs:
             views = dict(zip(job.keys(), job.views, strict=True))
-            if wanted := {
-                key: view for key, view in views.items() if key not in promised and not self._has(key)
-            }:
+            wanted = {key: view for key, view in views.items() if key not in promised and not self._has(key)}
+            if wanted:
                 missing.append((job.sample, wanted))
                 promised.update(wanted)
         if self._folder or len(promised) * self._row_bytes > MEMORY_BYTES:

@@ -117,10 +117,8 @@ def decoded_batches(
     input_size = preprocessing.size
     assert input_size
     crop = augment.crop if augment and augment.crop else input_size
-    shape, label_shape = (
-        (order.rows, *crop),
-        (order.rows, *tasks.of_label(decoded[0].label).label_shape(crop)),
-    )
+    shape = (order.rows, *crop)
+    label_shape = (order.rows, *tasks.of_label(decoded[0].label).label_shape(crop))
 
     def make(step: int) -> list[np.ndarray]:
         images, labels = np.empty((*shape, 3), np.uint8), np.empty(label_shape, np.int16)

@@ -5,10 +5,9 @@ from typing import Any
 import keras
 from keras import ops
 
+from sgr_keras.aliases import Tensor
+from sgr_keras.layers.base import Shape
 from sgr_keras.replicas import replica_count
-
-Tensor = Any
-Shape = tuple[int | None, ...]
 
 
 @keras.saving.register_keras_serializable(package="sgr_keras")

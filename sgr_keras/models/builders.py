@@ -102,14 +102,8 @@ def build_classifier(
     pooled = keras.layers.GlobalAveragePooling2D(data_format=CHANNELS_LAST)(x)
     head = keras.Model(features, context.logits(pooled), name="head")
     photo = keras.Input(encoder.inputs[0].shape[1:], name="photo")
-    return _compiled(
-        photo,
-        head(keras.tree.flatten(encoder(photo))),
-        "classifier",
-        context.graph,
-        coarse_labels,
-        preprocessing,
-    )
+    logits = head(keras.tree.flatten(encoder(photo)))
+    return _compiled(photo, logits, "classifier", context.graph, coarse_labels, preprocessing)
 
 
 def _for_classes(graph: KnowledgeGraph, class_names: Sequence[str] | None) -> KnowledgeGraph:
@@ -163,13 +157,7 @@ def _compiled(
     coarse_labels: Sequence[str],
     preprocessing: Preprocessing,
 ) -> SGRModel:
-    model = SGRModel(
-        photo,
-        logits,
-        name,
-        graph=graph,
-        coarse_labels=coarse_labels,
-        preprocessing=for_input(photo, preprocessing),
-    )
+    framing = for_input(photo, preprocessing)
+    model = SGRModel(photo, logits, name, graph=graph, coarse_labels=coarse_labels, preprocessing=framing)
     model.compile(optimizer=keras.optimizers.AdamW(2e-3), loss=LabelLoss())
     return model

@@ -44,11 +44,10 @@ def _pyramid(x: Tensor, width: int, output_stride: int, separable: bool) -> Tens
     branches = [ConvNorm(width, name="aspp_point")(x)]
     for rate in (6, 12, 18):
         name, dilation = f"aspp_{rate}", rate * 16 // output_stride
-        branches.append(
-            _separable(x, width, name, dilation)
-            if separable
-            else ConvNorm(width, 3, dilation=dilation, name=name)(x)
-        )
+        if separable:
+            branches.append(_separable(x, width, name, dilation))
+        else:
+            branches.append(ConvNorm(width, 3, dilation=dilation, name=name)(x))
     pooled = keras.layers.GlobalAveragePooling2D(CHANNELS_LAST, keepdims=True)(x)
     pooled = keras.layers.Conv2D(width, 1, data_format=CHANNELS_LAST, activation="relu", name="aspp_image")(
         pooled

@@ -176,16 +176,13 @@ class SGRModel(keras.Model):
 
     def evaluate(self, *args: Any, **kwargs: Any) -> Any:
         """As in Keras. The named losses are among the results only with `return_dict=True`."""
-        results = super().evaluate(*args, **kwargs)
-        return self._supervision.left_out_of(results)
+        return self._supervision.left_out_of(super().evaluate(*args, **kwargs))
 
     def train_on_batch(self, *args: Any, **kwargs: Any) -> Any:
-        results = super().train_on_batch(*args, **kwargs)
-        return self._supervision.left_out_of(results)
+        return self._supervision.left_out_of(super().train_on_batch(*args, **kwargs))
 
     def test_on_batch(self, *args: Any, **kwargs: Any) -> Any:
-        results = super().test_on_batch(*args, **kwargs)
-        return self._supervision.left_out_of(results)
+        return self._supervision.left_out_of(super().test_on_batch(*args, **kwargs))
 
     def facts(self) -> dict[str, Any]:
         """All that the model stores beside its layers and graph, as plain JSON values."""

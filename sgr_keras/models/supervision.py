@@ -31,11 +31,8 @@ class Supervision:
     def __init__(
         self, class_names: Sequence[str], labels: LabelLoss, scores_shape: Shape, kinds: Sequence[str]
     ) -> None:
-        self.class_names, self.task, self.label_rank = (
-            class_names,
-            task_of(scores_shape),
-            len(scores_shape) - 1,
-        )
+        self.class_names, self.task = class_names, task_of(scores_shape)
+        self.label_rank = len(scores_shape) - 1
         self.sets = LabelSets(len(class_names), labels.label_sets)
         self.vote_loss = LabelLoss(labels.class_counts, plain=True, label_sets=labels.label_sets)
         self.means = {kind: keras.metrics.Mean(name=f"{kind}_loss") for kind in ("labels", *kinds)}
@@ -71,6 +68,5 @@ class Supervision:
 
     def _presence(self, graph: KnowledgeGraph, logits: Tensor, y: Tensor, sample_weight: Tensor) -> Tensor:
         nodes = sparse.csr_array(graph.ancestry()[graph.indices(self.class_names)])
-        return PRESENCE_LOSS_WEIGHT * PresenceLoss(nodes, self.sets, self.label_rank)(
-            y, logits, sample_weight
-        )
+        loss = PresenceLoss(nodes, self.sets, self.label_rank)
+        return PRESENCE_LOSS_WEIGHT * loss(y, logits, sample_weight)

@@ -61,9 +61,8 @@ class LabelSets:
         weights = (shares + _BALANCE_FLOOR) ** -_BALANCE_POWER
         average = np.average(weights, weights=shares if shares.any() else None)
         if len(counts) < self.label_count:  # A set that was not counted is as common as its classes together.
-            weights = np.append(
-                weights, (self.members[self.class_count :] @ shares + _BALANCE_FLOOR) ** -_BALANCE_POWER
-            )
+            of_sets = self.members[self.class_count :] @ shares
+            weights = np.append(weights, (of_sets + _BALANCE_FLOOR) ** -_BALANCE_POWER)
         return np.append(weights, average).astype("float32")
 
     def relations(self, concepts: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:

@@ -24,35 +24,33 @@ def announcement(
     yield from filter(None, [lessons.mirror.sentence(), *notes])
 
     datasets = [summary.dataset for summary in data.labelled.values()]
+    given = sum(len(dataset.splits.get("val", ())) for dataset in datasets)
     photos = f"{len(lessons.samples):,} photos for training"
     if lessons.unmasked:
         photos += f", {len(lessons.unmasked):,} more without masks,"
-    photos += f" and {sum(len(dataset.splits.get('val', ())) for dataset in datasets):,} for validation"
+    photos += f" and {given:,} for validation"
     if any(dataset.held_out for dataset in datasets):
         photos += " (held out from the training photos)"
     replicas, kind = team.strategy.num_replicas_in_sync, "GPU" if has_gpu() else "CPU"
     devices = f"1 {kind}" if replicas == 1 else f"{replicas} {kind} devices"
     yield f"{data.task.name.capitalize()} of {len(lessons.class_names)} classes: {photos}, on {devices}."
-    given = sum(len(dataset.splits.get("val", ())) for dataset in datasets)
     if known := given - sum(len(lessons.scored(name, "val")) for name in data.labelled):
         yield f"{settings.init} was trained on {known:,} of the validation photos, so they are not scored."
     yield f"Photos are {preprocessing}."
     yield from lessons.sources()
     yield from (f"Warning: {warning}" for warning in lessons.placeless())
+    teacher = f"The teacher, {settings.teacher},"
     if lessons.unmasked:
         tagged = sum(sample.tags is not None for sample in lessons.unmasked)
-        who = (
-            "A first copy of the model" if settings.teacher == "none" else f"The teacher, {settings.teacher},"
-        )
+        who = teacher if settings.teacher != "none" else "A first copy of the model"
         yield f"{who} will infer the missing masks. {tagged:,} of those photos have tags to guide it."
     if lessons.coarse:
-        yield (
-            f"The teacher, {settings.teacher}, will choose among the classes that a coarse label allows, "
-            f"in {counted(len(lessons.coarse), 'mask')}."
-        )
+        masks = counted(len(lessons.coarse), "mask")
+        yield f"{teacher} will choose among the classes that a coarse label allows, in {masks}."
     if settings.finetune.match_teacher:
         yield f"While it is fine-tuned, the model also learns to match the features of {settings.teacher}."
     if settings.train_on_validation:
         yield "The validation photos are trained on too, so their scores say nothing of new photos."
     plan = ", then ".join(f"{phase.epochs} of {_PHASES[name]}" for name, phase in settings.phases())
-    yield f"Epochs: {plan}.{'' if settings.finetune.epochs else ' --finetune trains the backbone too.'}"
+    hint = "" if settings.finetune.epochs else " --finetune trains the backbone too."
+    yield f"Epochs: {plan}.{hint}"

@@ -199,8 +199,8 @@ def _refuse_another(folder: Path, stored: Mapping[str, Any], identity: Mapping[s
 def _trial(run: "Run", row: Row, split: str) -> Trial:
     import keras
 
-    from sgr_keras.training.building import check_teacher
     from sgr_keras.training.feeds import Answers
+    from sgr_keras.training.teachers import check_teacher
     from sgr_keras.training.teaching import inferred_samples
 
     seed, graph = run.asked.seed, row.change(run.graph, run.asked.seed)

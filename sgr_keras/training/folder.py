@@ -68,6 +68,9 @@ class RunFolder:
         record = self.record() if self._has_work() else None
         return VERSION if record is None or record["finished"] else record["version"]
 
+    def is_finished(self) -> bool:
+        return bool((self.record() or {}).get("finished"))
+
     def holds(self, identity: Mapping[str, Any]) -> bool:
         """Whether the unfinished run here is this very one."""
         record = self.record()

@@ -74,10 +74,8 @@ def _input_size(data: Prepared, settings: Settings, photo_size: Size) -> Size:
     pixels, task = math.prod(photo_size), data.task
     fewest = task.fewest_pixels_pretrained if settings.is_pretrained else 0
     wanted = min(max(pixels, fewest), task.most_pixels)
-    scaled = (16 * round(side * math.sqrt(wanted / pixels) / 16) for side in photo_size)
-    height, width = (
-        min(max(side, SMALLEST_SIDE), LONGEST_SIDE) for side in (photo_size if wanted == pixels else scaled)
-    )
+    sides = [16 * round(side * math.sqrt(wanted / pixels) / 16) for side in photo_size]
+    height, width = np.clip(photo_size if wanted == pixels else sides, SMALLEST_SIDE, LONGEST_SIDE).tolist()
     return height, width
 
 

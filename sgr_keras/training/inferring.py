@@ -35,7 +35,7 @@ class InferredMasks:
 
     def __init__(self, lessons: Lessons, folder: Path | None, team: Team, log: Log) -> None:
         self.lessons, self.folder, self.team, self.log = lessons, folder, team, log
-        self.samples, self._coarse = [*lessons.unmasked, *lessons.coarse], set(lessons.coarse)
+        self.samples, self._coarse = lessons.to_infer, set(lessons.coarse)
 
     def are_complete(self) -> bool:
         return bool(self.team.from_chief(lambda: b"yes" if self._are_all_kept() else b""))
@@ -49,9 +49,8 @@ class InferredMasks:
         ):
             contents = map(self._encoded, self.samples, masks)
             while len(files) < len(self.samples):
-                batch = _unpacked(
-                    self.team.from_chief(lambda: _packed(itertools.islice(contents, _SENT_AT_ONCE)))
-                )
+                message = self.team.from_chief(lambda: _packed(itertools.islice(contents, _SENT_AT_ONCE)))
+                batch = _unpacked(message)
                 files += batch
                 advance(len(batch))
         labelled = [_with_mask(sample, file) for sample, file in zip(self.samples, files, strict=True)]

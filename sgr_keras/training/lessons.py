@@ -16,6 +16,7 @@ from sgr_keras.graph.names import NameIndex, is_background, name_key
 from sgr_keras.graph.placing import suggest_place
 from sgr_keras.lists import counted, listed
 from sgr_keras.mirror import Mirror
+from sgr_keras.parallel import in_parallel
 from sgr_keras.preprocessing import IGNORE
 from sgr_keras.tasks.labels import Terms, classes_below
 from sgr_keras.training.joining import label_members, tag_names
@@ -67,6 +68,7 @@ class Lessons:
             self._add(name, chosen[name], members[name], repeats)
         is_refined = data.task.has_masks and settings.teacher != "none" and settings.version >= 3
         self.coarse = list(self._coarse_by_key.values()) if is_refined else []
+        self.to_infer = [*self.unmasked, *self.coarse]  # These get their masks from a teacher.
         self.mirror = self._find_mirror()
         self.swaps = None if self.mirror.unpaired else self._mirrored_ids()
         self.shown = np.array([self._photos[i] for i in range(len(self.class_names))])
@@ -90,10 +92,15 @@ class Lessons:
     def counts(self) -> np.ndarray:
         return np.array([self._amounts[i] for i in range(len(self._ids))])
 
-    @property
-    def counts_once_refined(self) -> np.ndarray:
-        """`counts`, without the sets in `coarse`, where the teacher has chosen classes."""
-        return self.counts - [self._sets_to_refine[i] for i in range(len(self._ids))]
+    def counts_with(self, inferred: Sequence[Sample]) -> np.ndarray:
+        """`counts` as training meets them: mirrored, and with the teacher's masks for `to_infer`, if any."""
+        counts = self.counts
+        if inferred and self.coarse:  # The teacher has replaced the labels that were sets.
+            counts -= [self._sets_to_refine[i] for i in range(len(counts))]
+        for mask in in_parallel(lambda sample: sample.label(), inferred):
+            counts += np.bincount(mask[mask >= 0], minlength=len(counts))
+        # Mirroring shows each class of a pair as often as the other.
+        return (counts + counts[list(self.swaps or range(len(counts)))]) / 2
 
     def mirrored(self, amounts: np.ndarray) -> np.ndarray:
         """Amounts for each class or id, with those of its mirror image added where that is another."""
@@ -201,12 +208,11 @@ class Lessons:
     @property
     def from_tags_alone(self) -> list[str]:
         """The classes that are tagged, and that no mask shows even in a mirror."""
-        is_new = (self._tagged > 0) & (self.mirrored(self.shown) == 0)
-        return [
-            name
-            for name, new in zip(self.class_names, is_new, strict=True)
-            if new and not is_background(name)
-        ]
+        return self._objects((self._tagged > 0) & (self.mirrored(self.shown) == 0))
+
+    def _objects(self, is_chosen: np.ndarray) -> list[str]:
+        """The names of the chosen classes, other than the background."""
+        return [name for name in np.compress(is_chosen, self.class_names).tolist() if not is_background(name)]
 
     def misspelt(self) -> list[str]:
         """A warning for each class that only tags name, if another's name is nearly the same."""
@@ -225,10 +231,7 @@ class Lessons:
         names, graph, parents = self.from_tags_alone, self.graph, self.graph.parents
         if not names:
             return []
-        is_guide = (self.mirrored(self.shown) > 0) | (self._coarse_labels() > 0)
-        guides = [
-            name for name in np.compress(is_guide, self.class_names).tolist() if not is_background(name)
-        ]
+        guides = self._objects((self.mirrored(self.shown) > 0) | (self._coarse_labels() > 0))
         ancestry = graph.ancestry()
         above = ancestry[graph.indices(guides)]
         # A root over everything relates only the classes that are right below it.

@@ -73,6 +73,6 @@ class Matching(SGRModel):
 def _matched_features(head: keras.Model) -> keras.KerasTensor:
     """Those that go into SGR, or that would if the model had it."""
     layers = {layer.name: layer for layer in head.layers}
-    return (
-        layers["context_1"].output if "context_1" in layers else layers.get("sgr_1", layers["logits"]).input
-    )
+    if "context_1" in layers:
+        return layers["context_1"].output
+    return layers.get("sgr_1", layers["logits"]).input

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import yaml
 
 from sgr_keras import models
@@ -19,12 +18,11 @@ from sgr_keras.data import Sample
 from sgr_keras.errors import InputError
 from sgr_keras.files import atomic_path, write_text
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.parallel import in_parallel
 from sgr_keras.preprocessing import Preprocessing
 from sgr_keras.tasks.scorer import Scorer, SetScorers
 from sgr_keras.training import folder as files
 from sgr_keras.training.announcing import announcement
-from sgr_keras.training.building import build_model, matching_weight, teachers_backbone
+from sgr_keras.training.building import build_model
 from sgr_keras.training.checkpoint import Checkpoint
 from sgr_keras.training.feeds import Answers, FeatureAnswers, FeatureFeed, Feed, PhotoFeed
 from sgr_keras.training.folder import RunFolder, differences
@@ -33,29 +31,10 @@ from sgr_keras.training.hints import Hints
 from sgr_keras.training.lessons import Lessons
 from sgr_keras.training.logs import Log
 from sgr_keras.training.loop import Diverged, Interrupted, Loop
+from sgr_keras.training.result import Result, stored_metrics
 from sgr_keras.training.settings import EPOCHS, Finetune, Frozen, Settings
 from sgr_keras.training.strategy import Team, default_precision, has_gpu
-
-
-@dataclass(frozen=True)
-class Result:
-    model: models.SGRModel
-    settings: Settings  # with every default filled in
-    scorers: SetScorers  # of each set's validation split, with the weights that were kept
-    history: list[dict[str, Any]]  # the rows of log.csv
-    kept_epoch: int
-    folder: Path | None  # None if this process wrote nothing
-
-    @property
-    def scorer(self) -> Scorer:
-        """That of the first labelled set."""
-        return next(iter(self.scorers.by_name.values()))
-
-    @property
-    def metrics(self) -> dict[str, Any]:
-        """As `sgr evaluate --json` gives them for the first labelled set. With several, "sets" has all."""
-        results = {name: {"split": "val", **scorer.result()} for name, scorer in self.scorers.by_name.items()}
-        return next(iter(results.values())) | ({"sets": results} if len(results) > 1 else {})
+from sgr_keras.training.teachers import matching_weight, teachers_backbone
 
 
 @dataclass
@@ -78,8 +57,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.data, frame = self.lessons.data, self.preprocessing
-        # The photos that get their masks from a teacher, and those that keep their own.
-        self.to_infer = [*self.lessons.unmasked, *self.lessons.coarse] if self.uses_unmasked else []
+        self.to_infer = self.lessons.to_infer if self.uses_unmasked else []
         replaced = set(self.to_infer)
         self._labelled = [sample for sample in self.lessons.samples if sample not in replaced]
         self.settings = self.asked.updated(
@@ -149,7 +127,7 @@ class Run:
         if self.resumes:
             self.log.say(f"Resuming in epoch {len(self.checkpoint.progress.history) + 1}.")
         samples = self._mentioned([*self._labelled, *inferred])
-        counts = self._counts(inferred).tolist() if self.settings.balance_classes else None
+        counts = self.lessons.counts_with(inferred).tolist() if self.settings.balance_classes else None
         loss = models.LabelLoss(counts, label_sets=self.lessons.label_sets or None)
         loop = Loop(
             self.model,
@@ -200,13 +178,6 @@ class Run:
         times = (repeats.get(s, 1) * mentions(self.preprocessing, sizes[s], len(samples)) for s in samples)
         return [sample for sample, count in zip(samples, times, strict=True) for _ in range(count)]
 
-    def _counts(self, inferred: Sequence[Sample]) -> np.ndarray:
-        counts = self.lessons.counts_once_refined if inferred and self.lessons.coarse else self.lessons.counts
-        masks = in_parallel(lambda sample: sample.label(), inferred)
-        counts = sum((np.bincount(mask[mask >= 0], minlength=len(counts)) for mask in masks), counts)
-        # Mirroring shows each class of a pair as often as the other.
-        return (counts + counts[list(self.lessons.swaps or range(len(counts)))]) / 2
-
     def _feed(self, phase: Frozen | Finetune, samples: Sequence[Sample]) -> Feed:
         if isinstance(phase, Frozen):
             # Unrounded, so that validation gives what `sgr evaluate` gives from the photos.
@@ -218,9 +189,8 @@ class Run:
                 hints = Hints(teacher, samples, self.preprocessing, self.lessons, self.log)
             else:
                 self.log.say("The teacher has no layer called `backbone`, so its features are not matched.")
-        return PhotoFeed(
-            Answers(self.model, self.lessons, self.team), samples, phase, self.settings.seed, hints
-        )
+        on_photos = Answers(self.model, self.lessons, self.team)
+        return PhotoFeed(on_photos, samples, phase, self.settings.seed, hints)
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -278,22 +248,9 @@ class Run:
         if self.folder is None:
             return
         self._save_model(self.folder / files.MODEL)
-        confusion = result.scorer.confusion
-        extra = {
-            "kept_epoch": result.kept_epoch,
-            "seconds": result.history[-1]["seconds"],
-            "confusion": _by_name(confusion.counts, confusion.class_names),
-        }
-        self.folder.write_json(files.METRICS, result.metrics | extra)
+        self.folder.write_json(files.METRICS, stored_metrics(result))
         self.folder.finish()
 
     def _save_model(self, path: Path) -> None:
         with atomic_path(path) as draft:
             self.model.save(draft)
-
-
-def _by_name(counts: np.ndarray, names: Sequence[str]) -> dict[str, dict[str, int]]:
-    return {
-        name: {names[column]: int(row[column]) for column in np.flatnonzero(row).tolist()}
-        for name, row in zip(names, counts, strict=True)
-    }

@@ -198,23 +198,14 @@ class Settings(_Strict):
         self, task: Task, images: int, gpu: bool, replicas: int, usual_epochs: Mapping[str, int] = EPOCHS
     ) -> Self:
         """A copy with the defaults filled in for this data and machine."""
-        if self.train_on_validation and (
-            self.keep == "best" or self.frozen.patience or self.finetune.patience
-        ):
+        chooses = self.keep == "best" or self.frozen.patience or self.finetune.patience
+        if self.train_on_validation and chooses:
             raise InputError(
                 "`train_on_validation` leaves no photos to choose by: use `keep: last` and no `patience`."
             )
-        pretrained = self.is_pretrained
-        defaults = merged(task.recipe, {} if pretrained else FROM_SCRATCH)
         is_short = not gpu and self._suits_a_short_finetune(task)
-        if is_short:
-            defaults = merged(defaults, {"finetune": self._short_finetune()})
-        settings = type(self)(**merged(defaults, self.given()))
-        values = settings.model_dump()
-        # Without a GPU, a full fine-tune is slow, so it has to be asked for.
-        frozen = self.frozen.is_wanted(default=pretrained)
-        finetune = self.finetune.is_wanted(default=gpu or is_short or not pretrained or not frozen)
-        wanted = {"frozen": frozen, "finetune": finetune}
+        values = self._over_defaults(task, is_short).model_dump()
+        wanted = self._wanted_phases(can_afford_finetune=gpu or is_short)
         for name in PHASES:
             phase = values[name]
             if "batch_size" not in getattr(self, name).model_fields_set:
@@ -229,6 +220,17 @@ class Settings(_Strict):
             if phase["epochs"] and phase["batch_size"] % replicas:
                 raise InputError(f"`{name}.batch_size` must be a multiple of the {replicas} devices in use.")
         return type(self)(**values)
+
+    def _over_defaults(self, task: Task, is_short: bool) -> Self:
+        from_scratch = {} if self.is_pretrained else FROM_SCRATCH
+        short = {"finetune": self._short_finetune()} if is_short else {}
+        return type(self)(**merged(task.recipe, from_scratch, short, self.given()))
+
+    def _wanted_phases(self, can_afford_finetune: bool) -> dict[str, bool]:
+        """A fine-tune that would be slow has to be asked for, unless nothing is learned without it."""
+        frozen = self.frozen.is_wanted(default=self.is_pretrained)
+        finetune = self.finetune.is_wanted(default=can_afford_finetune or not (self.is_pretrained and frozen))
+        return {"frozen": frozen, "finetune": finetune}
 
     def _suits_a_short_finetune(self, task: Task) -> bool:
         """A recipe that says anything of which phases run, or for how long, gets just what it says."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import keras
 import numpy as np
@@ -58,14 +58,12 @@ def inferred_samples(run: Run, rounds: int | None = None) -> list[Sample]:
 
 def _teacher(student: Run, uses_unmasked: bool) -> Run:
     folder = student.folder and RunFolder(student.folder / files.TEACHER)
-    place: dict[str, Any] = {
-        "folder": folder,
-        "log": Log(folder, student.log.quiet),
-        "uses_unmasked": uses_unmasked,
-    }
+    in_place = partial(
+        replace, student, folder=folder, log=Log(folder, student.log.quiet), uses_unmasked=uses_unmasked
+    )
     settings = student.settings
     if settings.teacher == "none":
-        return replace(student, asked=settings, backbone=_copy_of_backbone(student), **place)
+        return in_place(asked=settings, backbone=_copy_of_backbone(student))
     # Mirrored features of the photos to infer would double the slowest step of the whole run.
     frozen = {
         "validate_every": _ONLY_AT_THE_END,
@@ -82,7 +80,7 @@ def _teacher(student: Run, uses_unmasked: bool) -> Run:
         finetune={"enabled": False},
     )
     epochs = EPOCHS | {"frozen": _EPOCHS_ON_INFERRED if uses_unmasked else _EPOCHS_ON_MASKS}
-    return replace(student, asked=asked, backbone=None, start=None, usual_epochs=epochs, **place)
+    return in_place(asked=asked, backbone=None, start=None, usual_epochs=epochs)
 
 
 def _copy_of_backbone(student: Run) -> keras.Model | None:
@@ -98,9 +96,7 @@ def _copy_of_backbone(student: Run) -> keras.Model | None:
 def _trained(teacher: Run, rounds: int) -> models.SGRModel | None:
     """A teacher that was finished before the run was resumed is loaded, by the chief alone."""
     folder = teacher.folder
-    if teacher.team.from_chief(
-        lambda: b"yes" if folder and (folder.record() or {}).get("finished") else None
-    ):
+    if teacher.team.from_chief(lambda: b"yes" if folder and folder.is_finished() else None):
         return models.load_model(folder / files.MODEL) if folder else None
     with ExitStack() as until_the_end:
         teacher.open(until_the_end, overwrite=True)

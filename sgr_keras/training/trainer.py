@@ -16,7 +16,7 @@ from sgr_keras.files import PathLike
 from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.models import BACKBONES
 from sgr_keras.training import folder as files
-from sgr_keras.training.building import check_teacher, load_start
+from sgr_keras.training.building import load_start
 from sgr_keras.training.callbacks import check_callbacks
 from sgr_keras.training.folder import RunFolder
 from sgr_keras.training.framing import choose_framing
@@ -25,9 +25,11 @@ from sgr_keras.training.lessons import Lessons
 from sgr_keras.training.logs import Log, score_column
 from sgr_keras.training.loop import Diverged, Interrupted
 from sgr_keras.training.prepared import Datasets, Prepared, prepare
-from sgr_keras.training.run import Result, Run
+from sgr_keras.training.result import Result
+from sgr_keras.training.run import Run
 from sgr_keras.training.settings import Settings
 from sgr_keras.training.strategy import Team, default_strategy
+from sgr_keras.training.teachers import check_teacher
 from sgr_keras.training.teaching import inferred_samples
 
 
@@ -181,9 +183,8 @@ def _taught(run: Run) -> list[Sample]:
         ) from None
     except Diverged as error:
         section = "frozen" if run.settings.teacher == "none" else "teaching"
-        raise Diverged(
-            f"In the teacher's training: {str(error).replace('`frozen.', f'`{section}.')}"
-        ) from None
+        message = str(error).replace("`frozen.", f"`{section}.")
+        raise Diverged(f"In the teacher's training: {message}") from None
     if inferred:
         run.log.say("The model itself learns from all the photos.")
     return inferred

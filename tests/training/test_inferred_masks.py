@@ -32,7 +32,7 @@ def photos(tmp_path, monkeypatch):
 def inferred(samples, from_chief=lambda job: job(), folder=Path("run/inferred"), coarse=()):
     sets = {"": SimpleNamespace(dataset=SimpleNamespace(description="colours: {cat: '#010203'}"))}
     lessons = SimpleNamespace(
-        unmasked=samples,
+        to_infer=[*samples, *coarse],
         coarse=coarse,
         class_names=NAMES,
         size_of=dict.fromkeys([*samples, *coarse]),

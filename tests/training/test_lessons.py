@@ -265,4 +265,5 @@ def test_a_second_coarse_mask_of_a_photo_is_still_counted():
     coarse = masked(["vehicle", "sky"])
     once, twice = (lessons_of(masked(["car"], ["bus"]), *[coarse] * times) for times in (1, 2))
     assert len(once.coarse) == len(twice.coarse) == 1
-    assert (once.counts_once_refined[-1], twice.counts_once_refined[-1]) == (0, once.counts[-1])
+    inferred = once.samples[:1]
+    assert (once.counts_with(inferred)[-1], twice.counts_with(inferred)[-1]) == (0, once.counts[-1])

@@ -7,7 +7,8 @@ import numpy as np
 from keras import ops
 
 from sgr_keras.errors import InputError
-from sgr_keras.models.blocks import Shape, Tensor, resize
+from sgr_keras.layers.base import Shape
+from sgr_keras.models.blocks import Tensor, resize
 
 PATCH = 14
 MOST_TOKENS = 128 * 128  # Attention's memory grows with the square: 1 GB for each head and photo at this.
