@@ -1,10 +1,11 @@
 """What `sgr train` and `sgr compare` share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ Format = Annotated[str | None, Option("--format", help="The data's format. [defa
 Cache = Annotated[Path | None, Option(help="Keep frozen features in this folder, for later runs.")]
 
 
-def settings(config: Path | None, changes: list[str] | None, **flags: Any) -> "Settings":
+def settings(config: Path | None, changes: list[str] | None, **flags: object) -> "Settings":
     """The recipe, overridden by the flags that were given, and those by `--set`."""
     from sgr_keras.training.settings import Settings
 
@@ -51,7 +52,7 @@ def settings(config: Path | None, changes: list[str] | None, **flags: Any) -> "S
     return recipe.updated(_given(flags), *map(_parse_change, changes or ()))
 
 
-def _given(flags: dict[str, Any]) -> dict[str, Any]:
+def _given(flags: dict[str, Json]) -> dict[str, Json]:
     return {
         key: _given(value) if isinstance(value, dict) else value
         for key, value in flags.items()
@@ -59,7 +60,7 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _parse_change(text: str) -> dict[str, Any]:
+def _parse_change(text: str) -> dict[str, Json]:
     from sgr_keras.yaml_files import parse_yaml
 
     key, equals, value = text.partition("=")

@@ -7,8 +7,9 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -23,6 +24,7 @@ from sgr_keras.parallel import in_parallel
 from sgr_keras.preprocessing import Preprocessing, Tile
 from sgr_keras.preprocessing.photos import Placement
 
+FeatureType = Literal["float16", "float32"]
 MEMORY_BYTES = 512 * 2**20
 _VERSION = 2
 _PIXELS_A_BATCH = 400_000
@@ -61,13 +63,13 @@ class FeatureStore:
 
     def __init__(
         self,
-        backbone: Any,
+        backbone: keras.Model,
         preprocessing: Preprocessing,
-        dtype: str = "float16",
+        dtype: FeatureType = "float16",
         folder: PathLike | None = None,
         shelf: Shelf | None = None,
     ) -> None:
-        check_choice("dtype", dtype, ("float16", "float32"))
+        check_choice("dtype", dtype, get_args(FeatureType))
         assert preprocessing.size
         self.preprocessing, self._size, kind = preprocessing, preprocessing.size, tf.as_dtype(dtype)
 

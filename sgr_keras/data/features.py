@@ -4,12 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from sgr_keras import tasks
+from sgr_keras.aliases import Tensor
 from sgr_keras.data.augment import Augmentation, View
 from sgr_keras.data.dataset import Sample
 from sgr_keras.data.feature_store import FeatureStore, Job, photo_digest
@@ -38,7 +39,7 @@ class FeatureCache:
 
     def __init__(
         self,
-        backbone: Any,
+        backbone: keras.Model,
         samples: Sequence[Sample],
         size: Size | Preprocessing,
         *,
@@ -82,7 +83,7 @@ class FeatureCache:
             labels = np.stack([self._labels.get(row)[0] for row in rows])
             return [*self._store.read([self._keys[row] for row in rows]), labels]
 
-        def finish(*arrays: tf.Tensor) -> Any:
+        def finish(*arrays: tf.Tensor) -> Tensor:
             return tuple(tf.cast(x, tf.float32) for x in arrays[:-1]), tf.cast(arrays[-1], tf.int32)
 
         layout = [*self._store.layout, (self._labels.get(0)[0].shape, np.dtype(np.int16))]

@@ -1,7 +1,5 @@
 """The Symbolic Graph Reasoning layer (Liang et al., NeurIPS 2018)."""
 
-from typing import cast
-
 import keras
 from keras import ops
 
@@ -51,7 +49,7 @@ class SymbolicGraphReasoning(GraphLayer):
         self,
         graph: KnowledgeGraph,
         node_dim: int = 256,
-        variant: str = "default",
+        variant: Variant = "default",
         propagation: Propagation = "convolution",
         normalization: Normalization = "symmetric",
         depth: int = 1,
@@ -64,7 +62,6 @@ class SymbolicGraphReasoning(GraphLayer):
             raise InputError(
                 "The paper variant has no concept presence; `return_presence` needs the default."
             )
-        variant = cast(Variant, variant)  # The parts check it.
         graph, dtype = self.graph, self.dtype_policy
         self.voting = LocalToSemanticVoting(graph, node_dim, variant, dtype=dtype, name="voting")
         self.reasoning = GraphReasoning(

@@ -2,8 +2,8 @@
 
 import keras
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.errors import InputError
-from sgr_keras.layers.base import Tensor
 
 
 def check_metrics(metrics: object, channels: int) -> None:

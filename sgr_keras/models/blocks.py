@@ -1,11 +1,11 @@
 """The building blocks that backbones and decoders share."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import keras
 from keras import ops
 
-from sgr_keras.aliases import Tensor
+from sgr_keras.aliases import Json, Tensor
 from sgr_keras.layers.base import Shape
 from sgr_keras.replicas import replica_count
 
@@ -26,7 +26,7 @@ class ConvNorm(keras.layers.Layer):
         strides: int = 1,
         dilation: int = 1,
         activation: str | None = "relu",
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         super().__init__(**kwargs)
         self.filters = filters
@@ -68,7 +68,7 @@ class ConvNorm(keras.layers.Layer):
         batch, *size, channels = input_shape
         return (batch, *(side and -(-side // self.strides) for side in size), self.filters or channels)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, Json]:
         names = ("filters", "kernel_size", "strides", "dilation", "activation")
         return super().get_config() | {name: getattr(self, name) for name in names}
 
@@ -100,13 +100,13 @@ class UpsampleLike(ResizeLike):
         return resize(x, size)[:, :height, :width]
 
 
-def _whole_multiple(side: Any, wanted: Any) -> Any:
+def _whole_multiple(side: Tensor, wanted: Tensor) -> Tensor:
     """The multiple of `side` nearest to `wanted`, or `wanted` if that is more. Plain ints stay ints."""
     excess = (2 * wanted + side) // (2 * side) * side - wanted
     return wanted + (excess + abs(excess)) // 2
 
 
-def resize(x: Tensor, size: Any) -> Tensor:
+def resize(x: Tensor, size: Sequence[Tensor]) -> Tensor:
     if keras.backend.backend() != "tensorflow":
         return ops.cast(ops.image.resize(x, tuple(size), data_format="channels_last"), x.dtype)
     import tensorflow as tf
@@ -115,7 +115,7 @@ def resize(x: Tensor, size: Any) -> Tensor:
     return ops.cast(tf.image.resize(x, size), x.dtype)
 
 
-def batch_norm(**kwargs: Any) -> keras.layers.BatchNormalization:
+def batch_norm(**kwargs: object) -> keras.layers.BatchNormalization:
     """Batch normalisation that pools its statistics over the replicas of the current strategy."""
     return keras.layers.BatchNormalization(
         momentum=0.9, epsilon=1e-5, synchronized=replica_count() > 1, **kwargs

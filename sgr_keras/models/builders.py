@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import keras
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.errors import InputError, check_choice, check_positive_int
 from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.layers.base import CHANNELS_LAST, as_graph
 from sgr_keras.models.backbones import build_backbone
-from sgr_keras.models.blocks import ConvNorm, ResizeLike, Tensor
-from sgr_keras.models.decoders import DECODERS
-from sgr_keras.models.heads import Context
+from sgr_keras.models.blocks import ConvNorm, ResizeLike
+from sgr_keras.models.decoders import DECODERS, DecoderName
+from sgr_keras.models.heads import Context, ModelVariant
 from sgr_keras.models.losses import LabelLoss
 from sgr_keras.models.model import SGRModel, for_input, settled
 from sgr_keras.preprocessing import Preprocessing, Size
@@ -26,8 +27,8 @@ def build_segmenter(
     backbone: str | keras.Model = "mobilenetv3_large",
     weights: str | None = "imagenet",
     output_stride: int | None = None,
-    decoder: str = "light",
-    variant: str = "default",
+    decoder: DecoderName = "light",
+    variant: ModelVariant = "default",
     width: int | None = None,
     node_dim: int | None = None,
     input_size: Size | None = None,
@@ -77,7 +78,7 @@ def build_classifier(
     coarse_labels: Sequence[str] = (),
     backbone: str | keras.Model = "mobilenetv3_large",
     weights: str | None = "imagenet",
-    variant: str = "default",
+    variant: ModelVariant = "default",
     width: int | None = None,
     node_dim: int | None = None,
     sgr_layers: int = 1,

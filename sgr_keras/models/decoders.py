@@ -4,13 +4,15 @@ Each calls `context` once, on coarse features. That is where SGR goes.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import keras
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.layers.base import CHANNELS_LAST
-from sgr_keras.models.blocks import ConvNorm, Tensor, UpsampleLike
+from sgr_keras.models.blocks import ConvNorm, UpsampleLike
 
+DecoderName = Literal["light", "aspp", "deeplabv3plus", "lraspp"]
 Context = Callable[[Tensor], Tensor]
 
 
@@ -90,7 +92,7 @@ class Decoder(NamedTuple):
     output_stride: int
 
 
-DECODERS = {
+DECODERS: dict[DecoderName, Decoder] = {
     "light": Decoder(_light, _light_levels, 128, 32),
     "aspp": Decoder(_aspp, lambda _: (0,), 256, 16),
     "deeplabv3plus": Decoder(_deeplabv3plus, lambda _: (3, 0), 256, 16),

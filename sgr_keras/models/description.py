@@ -1,9 +1,8 @@
 """Any Keras model as prediction and export see it: photos in, logits out, and a description."""
 
-from typing import Any
-
 import keras
 
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
 from sgr_keras.models.model import SGRModel, for_input, graph_layers
@@ -13,7 +12,7 @@ from sgr_keras.preprocessing import Preprocessing
 DESCRIPTION_VERSION = 2
 
 
-def describe(model: keras.Model) -> dict[str, Any]:
+def describe(model: keras.Model) -> dict[str, Json]:
     """Task, class names, preprocessing, graph and the like, as plain JSON values.
 
     A model that names no classes takes those of its SGR layer's graph if they are as many as its

@@ -1,16 +1,20 @@
 """The two ends of a head that know about the graph: the context block and the class logits."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import keras
 from keras import ops
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.errors import check_choice
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.layers.base import CHANNELS_LAST, VARIANTS, GraphLayer, Shape, Tensor
+from sgr_keras.layers.base import CHANNELS_LAST, VARIANTS, GraphLayer, Shape, Variant
 from sgr_keras.layers.sgr import SymbolicGraphReasoning
 from sgr_keras.matrices import ConstantMatrix, one_hot_rows
 from sgr_keras.models.blocks import ConvNorm
+
+ModelVariant = Variant | Literal["none"]
 
 # Presence is surer of the training photos than of new ones, so it counts for less than the pixels' evidence.
 _PRESENCE_WEIGHT = 0.5
@@ -50,7 +54,7 @@ class Context:
     """
 
     graph: KnowledgeGraph
-    variant: str
+    variant: ModelVariant
     node_dim: int | None
     strength: float | None
     local: bool

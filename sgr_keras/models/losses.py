@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import keras
 from keras import ops
 from scipy import sparse
 
+from sgr_keras.aliases import Json, Tensor
 from sgr_keras.errors import check_choice
-from sgr_keras.layers.base import Tensor
 from sgr_keras.models.outputs import Activation, as_logits, task_of
 from sgr_keras.replicas import replica_count, replica_mean
 from sgr_keras.tasks.label_sets import LabelSets
@@ -70,7 +70,7 @@ class LabelLoss(_TargetsLoss):
         *,
         label_sets: Sequence[Sequence[int]] | None = None,
         activation: Activation = None,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         super().__init__(name=name, **kwargs)
         check_choice("activation", activation, (None, "sigmoid", "softmax"))
@@ -79,7 +79,7 @@ class LabelLoss(_TargetsLoss):
         self.label_sets = None if label_sets is None else [list(map(int, ids)) for ids in label_sets]
         self.plain, self.activation = plain, activation
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """A copy, of the same subclass, with these attributes changed."""
         # A subclass's constructor may take other arguments, and Keras's own copy goes through a saved file.
         changed = object.__new__(type(self))
@@ -95,7 +95,7 @@ class LabelLoss(_TargetsLoss):
         targets = Targets.of(y_true).as_ids(len(y_pred.shape) - 1, sets)
         return task_of(y_pred.shape).label_loss(targets, y_pred, sets, self.plain)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, Json]:
         config = {name: getattr(self, name) for name in ("class_counts", "groups", "plain")}
         # Only if they are in use, since a subclass's constructor need not take them.
         config |= {name: value for name in ("label_sets", "activation") if (value := getattr(self, name))}

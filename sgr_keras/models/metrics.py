@@ -1,12 +1,10 @@
 """A metric for `compile`. It is public as `sgr.metrics.IoU`."""
 
-from typing import Any
-
 import keras
 from keras import ops
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.internals import logits_behind, mark_higher_as_better
-from sgr_keras.layers.base import Tensor
 from sgr_keras.models.blocks import resize
 from sgr_keras.models.outputs import as_logits, class_count
 from sgr_keras.tasks.label_sets import LabelSets
@@ -29,7 +27,7 @@ class IoU(keras.metrics.Metric):
         0.5
     """
 
-    def __init__(self, name: str = "miou", **kwargs: Any) -> None:
+    def __init__(self, name: str = "miou", **kwargs: object) -> None:
         super().__init__(name=name, **kwargs)
         mark_higher_as_better(self)
         self.counts: keras.Variable | None = None  # For each class: right, labelled and predicted.

@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
+from sgr_keras.aliases import Json, Tensor
 from sgr_keras.errors import InputError
 from sgr_keras.internals import all_layers, attach, attached
 from sgr_keras.layers import ConceptPresence, LocalToSemanticVoting
-from sgr_keras.layers.base import GraphLayer, Tensor, as_graph
+from sgr_keras.layers.base import GraphLayer, as_graph
 from sgr_keras.layers.recording import recording
 from sgr_keras.models.advice import check_metrics, check_overlap_loss
 from sgr_keras.models.heads import ClassLogits
 from sgr_keras.models.label_groups import checked_groups, sibling_groups
 from sgr_keras.models.losses import LabelLoss
 from sgr_keras.models.outputs import final_activation, main_output, task_of
-from sgr_keras.models.supervision import Supervision
+from sgr_keras.models.supervision import Results, Supervision
 from sgr_keras.preprocessing import Preprocessing, Size
 from sgr_keras.replicas import replica_count, share_overflows, with_borrowed_rows
 from sgr_keras.tasks.labels import classes_below
@@ -42,7 +42,7 @@ class SGRModel(keras.Model):
         shown: for each class, how many training photos had a label for it, or None if that is unknown.
     """
 
-    def __init__(self, inputs: Any, outputs: Any, name: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, inputs: Tensor, outputs: Tensor, name: str | None = None, **kwargs: Json) -> None:
         # Keras stores a subclass as a functional model only if its signature is exactly this one.
         if (version := kwargs.pop("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
             raise InputError(f"This model has format version {version}. Upgrade sgr-keras to open it.")
@@ -104,7 +104,9 @@ class SGRModel(keras.Model):
             features = keras.tree.flatten(self.backbone(inputs))
         return SGRModel(inputs, self.head(list(features)), name="scores", graph=self.graph, **self.facts())
 
-    def compile(self, optimizer: Any = "adamw", loss: Any = None, **kwargs: Any) -> None:
+    def compile(
+        self, optimizer: keras.Optimizer | str = "adamw", loss: object = None, **kwargs: object
+    ) -> None:
         """The loss is a `LabelLoss` unless given. It gains what the model knows about its labels."""
         if loss is None and len(self.outputs) > 1:
             raise InputError(
@@ -124,12 +126,12 @@ class SGRModel(keras.Model):
         super().compile(optimizer=optimizer, loss=loss, **kwargs)
         share_overflows(self.optimizer)
 
-    def compile_from_config(self, config: dict[str, Any]) -> None:
+    def compile_from_config(self, config: dict[str, Json]) -> None:
         # Keras restores no optimizer for a model that has a `compile` of its own.
         self.compile(**keras.saving.deserialize_keras_object(config))
         self.optimizer.build(self.trainable_variables)
 
-    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Tensor:
+    def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor = None) -> Tensor:
         """The outputs. The main one carries this call's votes and presence to `compute_loss`."""
         borrowed = with_borrowed_rows(inputs)
         with recording() as records:
@@ -143,10 +145,10 @@ class SGRModel(keras.Model):
 
     def compute_loss(
         self,
-        x: Any = None,
-        y: Any = None,
-        y_pred: Any = None,
-        sample_weight: Any = None,
+        x: Tensor = None,
+        y: Tensor = None,
+        y_pred: Tensor = None,
+        sample_weight: Tensor = None,
         training: bool = True,
     ) -> Tensor:
         """The compiled loss, plus those on the votes and the presence of the call that gave `y_pred`."""
@@ -169,22 +171,24 @@ class SGRModel(keras.Model):
         self._supervision.log(named, photos=ops.shape(scores)[0])
         return compiled + sum(auxiliary.values())
 
-    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Tensor]:
+    def compute_metrics(
+        self, x: Tensor, y: Tensor, y_pred: Tensor, sample_weight: Tensor = None
+    ) -> dict[str, Tensor]:
         if self._is_tagged(y):
             y, sample_weight = y["labels"], _of_labels(sample_weight)
         return super().compute_metrics(x, y, y_pred, sample_weight)
 
-    def evaluate(self, *args: Any, **kwargs: Any) -> Any:
+    def evaluate(self, *args: object, **kwargs: object) -> Results:
         """As in Keras. The named losses are among the results only with `return_dict=True`."""
         return self._supervision.left_out_of(super().evaluate(*args, **kwargs))
 
-    def train_on_batch(self, *args: Any, **kwargs: Any) -> Any:
+    def train_on_batch(self, *args: object, **kwargs: object) -> Results:
         return self._supervision.left_out_of(super().train_on_batch(*args, **kwargs))
 
-    def test_on_batch(self, *args: Any, **kwargs: Any) -> Any:
+    def test_on_batch(self, *args: object, **kwargs: object) -> Results:
         return self._supervision.left_out_of(super().test_on_batch(*args, **kwargs))
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> dict[str, Json]:
         """All that the model stores beside its layers and graph, as plain JSON values."""
         pairs = self.mirror_pairs
         return {
@@ -196,7 +200,7 @@ class SGRModel(keras.Model):
             "shown": self.shown and list(self.shown),
         }
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, Json]:
         stored = {"graph": self.graph.to_dict(), "format_version": FORMAT_VERSION}
         return super().get_config() | self.facts() | stored
 
@@ -206,10 +210,10 @@ class SGRModel(keras.Model):
             return False
         return any(isinstance(layer, ClassLogits) for layer in all_layers(self.head))
 
-    def _is_tagged(self, y: Any) -> bool:
+    def _is_tagged(self, y: Tensor) -> bool:
         return isinstance(y, Mapping) and "labels" in y and not keras.tree.is_nested(self.output)
 
-    def _of_main_output(self, given: Any) -> Any:
+    def _of_main_output(self, given: Tensor) -> Tensor:
         """From what Keras takes for each output, in a list or by name, the main output's part."""
         if not keras.tree.is_nested(given):
             return given
@@ -220,7 +224,7 @@ class SGRModel(keras.Model):
         return given[self._main] if self._main < len(given) else None
 
     def _completed(self, loss: LabelLoss) -> LabelLoss:
-        known: dict[str, Any] = {"activation": final_activation(self.outputs[self._main])}
+        known: dict[str, object] = {"activation": final_activation(self.outputs[self._main])}
         if graph_layers(self, ConceptPresence):
             known["groups"] = sibling_groups(self.graph, self._class_names)
         if self._coarse_labels:
@@ -230,7 +234,7 @@ class SGRModel(keras.Model):
         return loss.replace(**missing) if missing else loss
 
 
-def settled(preprocessing: Preprocessing | Mapping[str, Any] | None, size: Size | None) -> Preprocessing:
+def settled(preprocessing: Preprocessing | Mapping[str, Json] | None, size: Size | None) -> Preprocessing:
     """The one of the two arguments that was given."""
     if preprocessing is None:
         return Preprocessing(size)
@@ -253,7 +257,7 @@ def graph_layers(model: keras.Layer, kind: type[GraphLayer] = GraphLayer) -> lis
     return [layer for layer in all_layers(model) if isinstance(layer, kind)]
 
 
-def _of_labels(sample_weight: Any) -> Tensor:
+def _of_labels(sample_weight: Tensor) -> Tensor:
     """With tags, `fit` repeats the weights under each key of `y`."""
     return sample_weight["labels"] if isinstance(sample_weight, Mapping) else sample_weight
 

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Collection, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import keras
 from keras import ops
 
 from sgr_keras import tasks
+from sgr_keras.aliases import Json, Tensor
 from sgr_keras.internals import logits_behind, origin
-from sgr_keras.layers.base import Shape, Tensor
+from sgr_keras.layers.base import Shape
 
 Activation = Literal["sigmoid", "softmax"] | None
 
@@ -83,7 +84,7 @@ def as_logits(scores: Tensor, activation: Activation = None) -> Tensor:
 class AsLogits(keras.layers.Layer):
     """`as_logits` as a layer."""
 
-    def __init__(self, after: Activation = None, **kwargs: Any) -> None:
+    def __init__(self, after: Activation = None, **kwargs: object) -> None:
         super().__init__(**kwargs | {"autocast": False})
         self.after = after
 
@@ -94,5 +95,5 @@ class AsLogits(keras.layers.Layer):
         shape: Shape = (*scores.shape[:-1], class_count(scores))
         return keras.KerasTensor(shape, "float32")
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, Json]:
         return super().get_config() | {"after": self.after}

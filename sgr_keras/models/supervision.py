@@ -1,20 +1,21 @@
 """The losses that teach SGR layers what their nodes mean."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 from keras import ops
 from scipy import sparse
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.layers.base import Shape, Tensor
+from sgr_keras.layers.base import Shape
 from sgr_keras.layers.recording import Record
 from sgr_keras.models.losses import LabelLoss, PresenceLoss
 from sgr_keras.models.outputs import task_of
 from sgr_keras.replicas import replica_count
 from sgr_keras.tasks.label_sets import LabelSets
 
+Results = float | list[float] | dict[str, float]  # of Keras's `evaluate`
 VOTE_LOSS_WEIGHT = 0.4
 PRESENCE_LOSS_WEIGHT = 1.0
 
@@ -50,7 +51,7 @@ class Supervision:
             # Each replica holds its share of a loss.
             mean.update_state(losses.get(kind, 0.0) * replica_count(), sample_weight=photos)
 
-    def left_out_of(self, results: Any) -> Any:
+    def left_out_of(self, results: Results) -> Results:
         """Keras's list of results without the named losses, so that `loss, accuracy = ...` unpacks it."""
         if not isinstance(results, list):
             return results

@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
+from sgr_keras.aliases import Json, Tensor
 from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.preprocessing import Preprocessing, Size, Tile
 
 if TYPE_CHECKING:
-    from sgr_keras.matrices import Tensor
     from sgr_keras.tasks.label_sets import LabelSets
     from sgr_keras.tasks.targets import Targets
 
@@ -40,7 +40,7 @@ class Task(ABC):
     has_masks: ClassVar[bool]  # An answer is a picture, which can be tiled or opened in a labelling tool.
 
     # What training does unless told otherwise.
-    recipe: ClassVar[Mapping[str, Any]]
+    recipe: ClassVar[Mapping[str, Json]]
     most_pixels: ClassVar[int]
     fewest_pixels_pretrained: ClassVar[int]
 
@@ -53,11 +53,11 @@ class Task(ABC):
         return size[: self.label_rank]
 
     @abstractmethod
-    def label_loss(self, targets: "Targets", logits: "Tensor", sets: "LabelSets", plain: bool) -> "Tensor":
+    def label_loss(self, targets: "Targets", logits: Tensor, sets: "LabelSets", plain: bool) -> Tensor:
         """A value for each photo. This and the next import Keras when they are called."""
 
     @abstractmethod
-    def answer_from_votes(self, votes: "Tensor") -> "Tensor":
+    def answer_from_votes(self, votes: Tensor) -> Tensor:
         """An SGR layer's vote logits, as logits that `label_loss` can score."""
 
     @abstractmethod
@@ -89,7 +89,7 @@ class Task(ABC):
         """1 if the label is among the five best answers, where the task counts that."""
 
     @abstractmethod
-    def figures(self, confusion: ConfusionMatrix, near_hits: int) -> dict[str, Any]:
+    def figures(self, confusion: ConfusionMatrix, near_hits: int) -> dict[str, Json]:
         """The task's own part of `Scorer.result`."""
 
     @abstractmethod

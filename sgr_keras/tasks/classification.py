@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sgr_keras.aliases import Json, Tensor
 from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.preprocessing import Preprocessing, Size, Tile
 from sgr_keras.preprocessing.scores import softmax
 from sgr_keras.tasks.base import Figure, Finding, Task
 
 if TYPE_CHECKING:
-    from sgr_keras.matrices import Tensor
     from sgr_keras.tasks.label_sets import LabelSets
     from sgr_keras.tasks.targets import Targets
 
@@ -37,12 +37,12 @@ class Classification(Task):
     most_pixels = 224 * 224
     fewest_pixels_pretrained = 160 * 160
 
-    def label_loss(self, targets: "Targets", logits: "Tensor", sets: "LabelSets", plain: bool) -> "Tensor":
+    def label_loss(self, targets: "Targets", logits: Tensor, sets: "LabelSets", plain: bool) -> Tensor:
         from sgr_keras.tasks.losses import photo_loss
 
         return photo_loss(targets, logits, sets, plain)
 
-    def answer_from_votes(self, votes: "Tensor") -> "Tensor":
+    def answer_from_votes(self, votes: Tensor) -> Tensor:
         from keras import ops
 
         return ops.mean(votes, axis=tuple(range(1, len(votes.shape) - 1)))
@@ -68,7 +68,7 @@ class Classification(Task):
     def near_hits(self, scores: np.ndarray, label: np.ndarray) -> int:
         return int(label in np.argsort(-scores.ravel(), kind="stable")[:5])
 
-    def figures(self, confusion: ConfusionMatrix, near_hits: int) -> dict[str, Any]:
+    def figures(self, confusion: ConfusionMatrix, near_hits: int) -> dict[str, Json]:
         return {
             "accuracy": confusion.pixel_accuracy,
             "top5_accuracy": near_hits / int(confusion.counts.sum()),

@@ -7,7 +7,8 @@ import numpy as np
 from keras import ops
 from scipy import sparse
 
-from sgr_keras.matrices import ConstantMatrix, Tensor, one_hot_rows
+from sgr_keras.aliases import Tensor
+from sgr_keras.matrices import ConstantMatrix, one_hot_rows
 from sgr_keras.replicas import replica_mean
 from sgr_keras.tasks.label_sets import UNKNOWN, LabelSets
 from sgr_keras.tasks.targets import Targets

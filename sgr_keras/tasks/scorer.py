@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sgr_keras import tasks
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError
 from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.preprocessing import Tile, stitch
@@ -96,7 +97,7 @@ class Scorer:
         """mIoU, or top-1 accuracy."""
         return self.task.figures(self.confusion, self._near_hits)[self.task.headline.key]
 
-    def result(self) -> dict[str, Any]:
+    def result(self) -> dict[str, Json]:
         """JSON-able figures. Shares are fractions, and an absent class has None."""
         confusion = self.confusion
         support = confusion.counts.sum(1)

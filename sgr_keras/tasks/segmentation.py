@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sgr_keras.aliases import Json, Tensor
 from sgr_keras.metrics import ConfusionMatrix
 from sgr_keras.preprocessing import Preprocessing, Size, Tile
 from sgr_keras.tasks.base import Figure, Finding, Task
 
 if TYPE_CHECKING:
-    from sgr_keras.matrices import Tensor
     from sgr_keras.tasks.label_sets import LabelSets
     from sgr_keras.tasks.targets import Targets
 
@@ -33,12 +33,12 @@ class Segmentation(Task):
     most_pixels = 384 * 512
     fewest_pixels_pretrained = 0
 
-    def label_loss(self, targets: "Targets", logits: "Tensor", sets: "LabelSets", plain: bool) -> "Tensor":
+    def label_loss(self, targets: "Targets", logits: Tensor, sets: "LabelSets", plain: bool) -> Tensor:
         from sgr_keras.tasks.losses import mask_loss
 
         return mask_loss(targets, logits, sets, plain)
 
-    def answer_from_votes(self, votes: "Tensor") -> "Tensor":
+    def answer_from_votes(self, votes: Tensor) -> Tensor:
         return votes
 
     def moved(self, label: np.ndarray, move_mask: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
@@ -62,7 +62,7 @@ class Segmentation(Task):
     def near_hits(self, scores: np.ndarray, label: np.ndarray) -> int:
         return 0
 
-    def figures(self, confusion: ConfusionMatrix, near_hits: int) -> dict[str, Any]:
+    def figures(self, confusion: ConfusionMatrix, near_hits: int) -> dict[str, Json]:
         return {
             "miou": confusion.miou,
             "pixel_accuracy": confusion.pixel_accuracy,

@@ -6,8 +6,8 @@ from typing import Self
 
 from keras import ops
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.errors import InputError
-from sgr_keras.matrices import Tensor
 from sgr_keras.preprocessing import IGNORE
 from sgr_keras.tasks.label_sets import LabelSets
 

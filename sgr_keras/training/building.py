@@ -1,7 +1,6 @@
 """From settings to a model."""
 
 from collections.abc import Callable
-from typing import Any
 
 import keras
 
@@ -14,7 +13,7 @@ from sgr_keras.tasks import Task
 from sgr_keras.training.folder import SETTINGS
 from sgr_keras.training.settings import Settings
 
-_BUILDERS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
+_BUILDERS: dict[str, tuple[Callable[..., models.SGRModel], tuple[str, ...]]] = {
     "segmentation": (models.build_segmenter, ("decoder", "output_stride")),
     "classification": (models.build_classifier, ("sgr_layers",)),
 }
@@ -28,7 +27,7 @@ def build_model(
     graph: KnowledgeGraph,
     preprocessing: Preprocessing,
     backbone: keras.Model | None = None,
-) -> Any:
+) -> models.SGRModel:
     builder, own_options = _BUILDERS[task.name]
     options = settings.model_dump(include={*_TASK_OPTIONS, *_SHARED_OPTIONS}, exclude_none=True)
     if foreign := [key for key in _TASK_OPTIONS if key in options and key not in own_options]:
@@ -46,7 +45,7 @@ def build_model(
         keras.config.set_dtype_policy(usual)
 
 
-def load_start(settings: Settings, task: Task) -> tuple[Any, Settings]:
+def load_start(settings: Settings, task: Task) -> tuple[models.SGRModel, Settings]:
     """The model that `init` names, and the settings with its architecture wherever they name none."""
     assert settings.init
     path = locate_model(settings.init)

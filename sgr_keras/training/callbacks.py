@@ -60,8 +60,8 @@ class Callbacks:
                 elif monitored.endswith("_loss"):
                     callback.mode = "min"
 
-    def set_steps(self, steps_per_epoch: int) -> None:
-        epochs = sum(phase.epochs for _, phase in self.settings.phases())
+    def set_steps(self, steps_per_epoch: int | None) -> None:
+        epochs = self.settings.planned_epochs
         for callback in self.callbacks:
             callback.set_params({"epochs": epochs, "steps": steps_per_epoch, "verbose": 0})
 

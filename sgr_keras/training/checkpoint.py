@@ -5,10 +5,10 @@ import json
 import zipfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError
 from sgr_keras.files import atomic_path
 
@@ -21,7 +21,7 @@ class Progress:
     step: int = 0  # within the phase
     epoch_losses: dict[str, float] = field(default_factory=dict)  # summed over this epoch's steps so far
     seconds: float = 0.0
-    history: list[dict[str, Any]] = field(default_factory=list)  # a row for each finished epoch
+    history: list[dict[str, Json]] = field(default_factory=list)  # a row for each finished epoch
     kept_epoch: int = 0
 
     def add_losses(self, losses: dict[str, float], starts_epoch: bool) -> None:
@@ -39,11 +39,11 @@ class Checkpoint:
     def save(self, path: Path) -> None:
         lengths = {group: len(arrays) for group, arrays in self.arrays.items()}
         header = {"version": VERSION, "progress": asdict(self.progress), "lengths": lengths}
-        entries: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        entries = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         for group, arrays in self.arrays.items():
             entries |= {f"{group}.{index}": array for index, array in enumerate(arrays)}
         with atomic_path(path) as draft:
-            np.savez(draft, **entries)
+            np.savez(draft, **entries)  # type: ignore[arg-type]
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Checkpoint":

@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
 from scipy import stats
 
 from sgr_keras import tasks
+from sgr_keras.aliases import Json
 from sgr_keras.errors import InputError, check_choice
 from sgr_keras.files import PathLike, read_text, write_text
 from sgr_keras.graph import KnowledgeGraph
@@ -22,6 +23,7 @@ from sgr_keras.training.prepared import Prepared
 from sgr_keras.training.settings import Settings
 
 if TYPE_CHECKING:
+    from sgr_keras.models import SGRModel
     from sgr_keras.training.run import Run
 
 
@@ -44,7 +46,7 @@ ROWS = {
     "no edges": Row(change=lambda graph, seed: graph.without_edges()),
     "shuffled": Row(change=KnowledgeGraph.shuffled),
 }
-Trial = dict[str, Any]
+Trial = dict[str, Json]
 
 
 @dataclass(frozen=True)
@@ -173,7 +175,7 @@ def _chosen_rows(data: Prepared, asked: Sequence[str] | None) -> list[str]:
     return [name for name, row in ROWS.items() if row.uses_unmasked or data.unmasked]
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: Path) -> dict[str, Json]:
     if not path.exists():
         return {"version": FORMAT_VERSION, "identity": None, "trials": {}}
     try:
@@ -186,7 +188,7 @@ def _read(path: Path) -> dict[str, Any]:
     return stored
 
 
-def _refuse_another(folder: Path, stored: Mapping[str, Any], identity: Mapping[str, Any]) -> None:
+def _refuse_another(folder: Path, stored: Mapping[str, Json], identity: Mapping[str, Json]) -> None:
     if stored["identity"] is None:
         return
     before = {"split": "val"} | stored["identity"]
@@ -221,8 +223,9 @@ def _trial(run: "Run", row: Row, split: str) -> Trial:
     return {"seed": seed, **cost, "split": split, **where, **scorer.result()}
 
 
-def _milliseconds(model: Any) -> float:
+def _milliseconds(model: "SGRModel") -> float:
     """The median time for one photo in Keras. The median also passes over the first call's tracing."""
+    assert model.input_size
     network, photo = model.scores_model(), np.zeros((1, *model.input_size, 3), "float32")
     times = []
     for _ in range(11):

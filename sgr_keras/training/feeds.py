@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from sgr_keras.aliases import Tensor
 from sgr_keras.data import Augmentation, Sample
-from sgr_keras.data.feature_store import FeatureStore, Job, photo_digest
+from sgr_keras.data.feature_store import FeatureStore, FeatureType, Job, photo_digest
 from sgr_keras.data.features import FeatureCache
 from sgr_keras.data.loading import Decoded
 from sgr_keras.data.pipeline import decoded_batches
@@ -90,7 +90,7 @@ class FeatureAnswers(Answers):
 
     from_features = True
 
-    def __init__(self, model: SGRModel, lessons: Lessons, team: Team, log: Log, dtype: str) -> None:
+    def __init__(self, model: SGRModel, lessons: Lessons, team: Team, log: Log, dtype: FeatureType) -> None:
         super().__init__(model, lessons, team)
         data, self._log = lessons.data, log
         self._store = FeatureStore(model.backbone, model.preprocessing, dtype, data.cache, data.shelf)

@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import filelock
 
+from sgr_keras.aliases import Json
 from sgr_keras.data.drafting import changed_masks
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike, read_text, write_text
@@ -44,7 +44,7 @@ class RunFolder:
     def __truediv__(self, name: str) -> Path:
         return self.path / name
 
-    def record(self) -> dict[str, Any] | None:
+    def record(self) -> dict[str, Json] | None:
         """What `run.json` says, or None if this is not a run."""
         try:
             record = json.loads(read_text(self / RECORD))
@@ -71,7 +71,7 @@ class RunFolder:
     def is_finished(self) -> bool:
         return bool((self.record() or {}).get("finished"))
 
-    def holds(self, identity: Mapping[str, Any]) -> bool:
+    def holds(self, identity: Mapping[str, Json]) -> bool:
         """Whether the unfinished run here is this very one."""
         record = self.record()
         if record is None or record["finished"]:
@@ -112,7 +112,7 @@ class RunFolder:
         with held:
             yield
 
-    def can_resume(self, identity: Mapping[str, Any], overwrite: bool) -> bool:
+    def can_resume(self, identity: Mapping[str, Json], overwrite: bool) -> bool:
         """Whether this very run was begun here and has a checkpoint. Refuses to discard another unasked."""
         self.check(overwrite)
         record = self.record()
@@ -127,7 +127,7 @@ class RunFolder:
             )
         return not changed and (self / CHECKPOINT).exists()
 
-    def begin(self, identity: Mapping[str, Any]) -> None:
+    def begin(self, identity: Mapping[str, Json]) -> None:
         """Clears an earlier run, except its model: that stays until the new one is finished.
 
         If this very run was begun here and has no checkpoint yet, its teacher and inferred masks stay.
@@ -166,10 +166,10 @@ class RunFolder:
         for name in (CHECKPOINT, INTERRUPTED_MODEL):
             (self / name).unlink(missing_ok=True)
 
-    def write_json(self, name: str, content: Mapping[str, Any]) -> None:
+    def write_json(self, name: str, content: Mapping[str, Json]) -> None:
         write_text(self / name, json.dumps({"version": VERSION, **content}, indent=1) + "\n")
 
-    def _write_record(self, **content: Any) -> None:
+    def _write_record(self, **content: Json) -> None:
         self.write_json(RECORD, {"format": FORMAT, **content})
 
     def _refuse_to_replace_users_files(self) -> None:
@@ -208,12 +208,12 @@ def _remove(path: Path) -> None:
         path.unlink()
 
 
-def changes(before: Mapping[str, Any], now: Mapping[str, Any], version: int) -> list[str]:
+def changes(before: Mapping[str, Json], now: Mapping[str, Json], version: int) -> list[str]:
     """How an identity differs from one that was stored in this version of the format."""
     return list(differences(before, _shaped_like(before, now) if version == 1 else now))
 
 
-def _shaped_like(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+def _shaped_like(before: Mapping[str, Json], now: Mapping[str, Json]) -> dict[str, Json]:
     """`now` without the settings that did not exist when `before` was written."""
     known = {key: value for key, value in now.items() if key in before}
     for key, value in known.items():
@@ -222,7 +222,7 @@ def _shaped_like(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str,
     return known
 
 
-def differences(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+def differences(before: Mapping[str, Json], now: Mapping[str, Json], prefix: str = "") -> Iterator[str]:
     for key in {**before, **now}:
         old, new = before.get(key), now.get(key)
         if isinstance(old, Mapping) and isinstance(new, Mapping):

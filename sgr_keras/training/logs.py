@@ -4,16 +4,16 @@ import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any
 
 import tensorflow as tf
 
 from sgr_keras import tasks
+from sgr_keras.aliases import Json
 from sgr_keras.console import err, progress_bar
 from sgr_keras.files import write_text
 from sgr_keras.training.folder import LOG, TENSORBOARD, RunFolder
 
-Row = dict[str, Any]
+Row = dict[str, Json]
 
 
 def score_column(task: str) -> str:
@@ -24,7 +24,7 @@ def score_column(task: str) -> str:
 class Log:
     def __init__(self, folder: RunFolder | None, quiet: bool) -> None:
         self.folder, self.quiet = folder, quiet
-        self._events: Any = None
+        self._events: tf.summary.SummaryWriter = None
 
     def say(self, sentence: str) -> None:
         if not self.quiet:

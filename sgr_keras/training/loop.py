@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.errors import InputError
+from sgr_keras.models import SGRModel
 from sgr_keras.tasks.scorer import SetScorers
 from sgr_keras.training.callbacks import Callbacks
 from sgr_keras.training.checkpoint import Checkpoint
@@ -47,7 +48,7 @@ def _stop_requests() -> Iterator[threading.Event]:
         for number, handler in usual.items():
             signal.signal(number, handler or signal.SIG_DFL)
 
-    def request(*_: Any) -> None:
+    def request(*_: object) -> None:
         requested.set()
         restore()
 
@@ -75,7 +76,7 @@ class _Stretch:
 class Loop:
     """When `run` returns or raises `Interrupted`, the model holds the weights to keep."""
 
-    model: Any
+    model: SGRModel
     loss: keras.Loss
     settings: Settings
     team: Team
@@ -119,9 +120,12 @@ class Loop:
             self.model.set_weights(self.arrays["kept_weights"])
         return "kept_weights" in self.arrays
 
-    def _run_phases(self, phases: list[tuple[str, Any]], feeds: list[Feed], stop: threading.Event) -> None:
-        self._hooks.set_steps(phases[0][1].steps_per_epoch)
-        self._hooks.call("on_train_begin", rate=phases[0][1].learning_rate)
+    def _run_phases(
+        self, phases: list[tuple[str, Frozen | Finetune]], feeds: list[Feed], stop: threading.Event
+    ) -> None:
+        _, first = phases[0]
+        self._hooks.set_steps(first.steps_per_epoch)
+        self._hooks.call("on_train_begin", rate=first.learning_rate)
         for (name, phase), feed in zip(phases, feeds, strict=True):
             with partly_frozen(self.model.backbone, phase):
                 self._run_phase(self._open_phase(name, phase, feed), stop)
@@ -177,7 +181,7 @@ class Loop:
                     self._call(now, "on_epoch_begin", len(progress.history))
 
     def _train_a_while(
-        self, now: _Stretch, batches: Iterator[Any], pace: Pace, stop: threading.Event
+        self, now: _Stretch, batches: Iterator[Tensor], pace: Pace, stop: threading.Event
     ) -> bool:
         """Takes steps until it is time to look, at most to the epoch's end. Says whether to stop."""
         progress = self.progress
@@ -236,8 +240,7 @@ class Loop:
                 "seconds": round(progress.seconds, 2),
             }
         )
-        epochs = sum(phase.epochs for _, phase in self.settings.phases())
-        self.log.epoch(progress.history, epochs, self.model.task)
+        self.log.epoch(progress.history, self.settings.planned_epochs, self.model.task)
 
     def _mean_losses(self, now: _Stretch) -> dict[str, float]:
         steps = (self.progress.step - 1) % now.steps_per_epoch + 1

@@ -5,7 +5,6 @@ weight, which makes a step slower to trace and a little slower to run: see bench
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -26,7 +25,7 @@ class WarmupAndDecay(keras.optimizers.schedules.LearningRateSchedule):
         else:
             self.decay = schedules.CosineDecay(phase.learning_rate, steps)
 
-    def __call__(self, step: Any) -> tf.Tensor:
+    def __call__(self, step: int | tf.Tensor) -> tf.Tensor:
         step = tf.cast(step, tf.float32)
         return tf.minimum(1.0, (step + 1) / self.warmup_steps) * self.decay(step)
 
@@ -34,7 +33,7 @@ class WarmupAndDecay(keras.optimizers.schedules.LearningRateSchedule):
 class FusedOptimizer(keras.optimizers.Optimizer):
     """`rates` maps the id of a weight to a factor on its learning rate. Only matrices and kernels decay."""
 
-    def __init__(self, phase: Phase, schedule: Any, rates: dict[int, float]) -> None:
+    def __init__(self, phase: Phase, schedule: WarmupAndDecay, rates: dict[int, float]) -> None:
         super().__init__(learning_rate=schedule, name=phase.optimizer)
         self.is_adam, self.decay, self.rates = phase.optimizer == "adamw", phase.weight_decay, rates
 
@@ -47,7 +46,7 @@ class FusedOptimizer(keras.optimizers.Optimizer):
         if self.is_adam:
             self.velocities = self.add_optimizer_variables(variables, "velocity")
 
-    def update_step(self, gradient: Any, variable: Any, learning_rate: tf.Tensor) -> None:
+    def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor) -> None:
         index = self._get_variable_index(variable)
         gradient, rate = tf.convert_to_tensor(gradient), learning_rate * self.factors[index]
         decay = self.decay if len(variable.shape) > 1 else 0.0

@@ -6,7 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -146,22 +146,24 @@ def _settled(named: Mapping[str, Dataset]) -> list[Summary]:
 
 
 def _by_name(datasets: Datasets, format: str | None) -> dict[str, Dataset]:
-    if not isinstance(datasets, Mapping):
-        several: Sequence[Any] = datasets if isinstance(datasets, list | tuple) else [datasets]
-        datasets = {
+    named: Mapping[str, object]
+    if isinstance(datasets, Mapping):
+        named = datasets
+    else:
+        several: Sequence[object] = datasets if isinstance(datasets, list | tuple) else [datasets]
+        named = {
             os.fspath(each) if isinstance(each, str | os.PathLike) else f"set {number}": each
             for number, each in enumerate(several, 1)
         }
-    for each in datasets.values():
+    opened = {}
+    for name, each in named.items():
         if not isinstance(each, Dataset | str | os.PathLike):
             raise InputError(
                 "`dataset` must be a path, or come from sgr.data.open_dataset, from_arrays or "
                 f"from_tf_dataset; got a {type(each).__name__}."
             )
-    return {
-        name: each if isinstance(each, Dataset) else open_dataset(each, format)
-        for name, each in datasets.items()
-    }
+        opened[name] = each if isinstance(each, Dataset) else open_dataset(each, format)
+    return opened
 
 
 def prepare(dataset: Datasets, cache: PathLike | None = None, format: str | None = None) -> Prepared:

@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import keras
 import yaml
 
 from sgr_keras import models
+from sgr_keras.aliases import Json
 from sgr_keras.data import Sample
 from sgr_keras.errors import InputError
 from sgr_keras.files import atomic_path, write_text
@@ -193,7 +193,7 @@ class Run:
         return PhotoFeed(on_photos, samples, phase, self.settings.seed, hints)
 
     @cached_property
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, Json]:
         """What must not change between a run and its resumption, or from one worker to another."""
         if self.folder is None and self.team.count == 1:
             return {}  # Nothing is compared with it, and the digest of the photos takes time.

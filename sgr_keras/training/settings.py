@@ -6,7 +6,7 @@ import re
 import reprlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import pydantic
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -25,7 +25,7 @@ LONGEST_SIDE = 4096
 PHASES = ("frozen", "finetune")
 
 
-def _height_and_width(size: Any) -> Any:
+def _height_and_width(size: object) -> object:
     return parse_size(str(size), "size") if isinstance(size, str | int) else size
 
 
@@ -134,7 +134,7 @@ class Settings(_Strict):
     xla: bool = False
     checkpoint_seconds: float = Field(default=60, ge=0)
 
-    def __init__(self, /, **values: Any) -> None:
+    def __init__(self, /, **values: object) -> None:
         try:
             super().__init__(**values)
         except pydantic.ValidationError as error:
@@ -142,12 +142,12 @@ class Settings(_Strict):
 
     @pydantic.field_validator("weights", "teacher", mode="before")
     @classmethod
-    def _no_weights(cls, weights: Any) -> Any:
+    def _no_weights(cls, weights: object) -> object:
         return str(weights).lower() if str(weights).lower() in ("none", "imagenet") else weights
 
     @pydantic.field_validator(*PHASES, "teaching", mode="before")
     @classmethod
-    def _empty_section(cls, section: Any) -> Any:
+    def _empty_section(cls, section: object) -> object:
         return {} if section is None else section
 
     @classmethod
@@ -169,11 +169,11 @@ class Settings(_Strict):
         except InputError as error:
             raise InputError(f"In {path}: {error}") from None
 
-    def updated(self, *changes: Mapping[str, Any], **more: Any) -> Self:
+    def updated(self, *changes: Mapping[str, Json], **more: object) -> Self:
         """A copy with some values replaced, such as `updated(seed=1, frozen={"views": 4})`."""
         return type(self)(**merged(self.given(), *changes, more))
 
-    def given(self) -> dict[str, Any]:
+    def given(self) -> dict[str, Json]:
         """The values that were set, as opposed to defaults."""
         return self.model_dump(exclude_unset=True)
 
@@ -191,8 +191,12 @@ class Settings(_Strict):
     def is_pretrained(self) -> bool:
         return self.weights != "none" or self.init is not None
 
-    def phases(self) -> Iterator[tuple[str, Any]]:
+    def phases(self) -> Iterator[tuple[str, Frozen | Finetune]]:
         return ((name, getattr(self, name)) for name in PHASES if getattr(self, name).epochs)
+
+    @property
+    def planned_epochs(self) -> int:
+        return (self.frozen.epochs or 0) + (self.finetune.epochs or 0)
 
     def resolved(
         self, task: Task, images: int, gpu: bool, replicas: int, usual_epochs: Mapping[str, int] = EPOCHS
@@ -245,7 +249,7 @@ class Settings(_Strict):
         return SHORT_FINETUNE | {"crop": [32 * round(side * _SHORT_CROP / 32) for side in self.size]}
 
 
-def _share_epochs(values: dict[str, Any]) -> None:
+def _share_epochs(values: dict[str, Json]) -> None:
     frozen, finetune, total = values["frozen"], values["finetune"], values.pop("epochs")
     planned = frozen["epochs"] + finetune["epochs"]
     if not planned:
@@ -255,9 +259,9 @@ def _share_epochs(values: dict[str, Any]) -> None:
         finetune["epochs"] = total - frozen["epochs"]
 
 
-def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+def merged(*layers: Mapping[str, Json]) -> dict[str, Json]:
     """Later values win, section by section."""
-    result: dict[str, Any] = {}
+    result: dict[str, Json] = {}
     for layer in layers:
         for key, value in layer.items():
             both_sections = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
@@ -265,7 +269,7 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def _explain(problem: Any) -> str:
+def _explain(problem: Json) -> str:
     key = ".".join(part for part in problem["loc"] if isinstance(part, str))
     if problem["type"] == "value_error":
         return str(problem["ctx"]["error"]).replace("`size`", f"`{key}`")

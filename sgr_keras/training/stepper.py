@@ -7,12 +7,12 @@ middle of an epoch and every worker has to stop at the same step.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.errors import InputError
 from sgr_keras.internals import all_layers
 from sgr_keras.models.blocks import ConvNorm
@@ -102,7 +102,7 @@ class Stepper:
 
         return self.strategy.distribute_datasets_from_function(of_worker)
 
-    def __call__(self, batch: Any, stop: bool = False) -> None:
+    def __call__(self, batch: Tensor, stop: bool = False) -> None:
         """Trains on a batch, and casts this worker's vote to stop. The outcome stays on the device."""
         self._unread.append(self._step(batch, self._votes[stop]))
 
@@ -112,8 +112,8 @@ class Stepper:
         losses = [dict(zip(self._loss_names, step, strict=True)) for step in outcomes[:, :-1].tolist()]
         return losses, bool(outcomes[:, -1].any())
 
-    def _everywhere(self, batch: Any, stop: tf.Tensor) -> tf.Tensor:
-        def on_replica(batch: Any, stop: tf.Tensor) -> tf.Tensor:
+    def _everywhere(self, batch: Tensor, stop: tf.Tensor) -> tf.Tensor:
+        def on_replica(batch: Tensor, stop: tf.Tensor) -> tf.Tensor:
             self.network.reset_metrics()
             losses = self.network.train_step(batch)
             self._loss_names = ["loss", *(name for name in losses if name != "loss")]
@@ -158,7 +158,7 @@ class Stepper:
             seed.assign_add(tf.constant([0, value[1] - seed.numpy()[1]], seed.dtype))
 
 
-def check_fits(variables: Sequence[Any], values: Sequence[np.ndarray]) -> None:
+def check_fits(variables: Sequence[keras.Variable | tf.Variable], values: Sequence[np.ndarray]) -> None:
     if [tuple(variable.shape) for variable in variables] != [value.shape for value in values]:
         raise InputError(
             "The run's checkpoint.npz is of another model, perhaps from another version of sgr-keras. "

@@ -7,11 +7,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import tensorflow as tf
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.errors import InputError
 
 SEED_STATE = "seed_generator_state"
@@ -22,10 +23,10 @@ class _OwnRandomStreams:
     """Gives each replica its own dropout masks. Keras mirrors the seed, so they would all draw the same."""
 
     @contextmanager
-    def scope(self: Any) -> Iterator[Any]:
-        def create(next_creator: Callable[..., Any], **kwargs: Any) -> Any:
+    def scope(self: tf.distribute.Strategy) -> Iterator[tf.distribute.Strategy]:
+        def create(next_creator: Callable[..., tf.Variable], **kwargs: object) -> tf.Variable:
             variable = next_creator(**kwargs)
-            if (kwargs.get("name") or "").startswith(SEED_STATE):
+            if str(kwargs.get("name")).startswith(SEED_STATE):
                 copies = self.experimental_local_results(variable)
                 for replica, copy in enumerate(copies, start=Team(self).index * len(copies)):
                     copy.assign_add(tf.constant([replica * _REPLICA_SEED_STEP, 0], copy.dtype))
@@ -42,8 +43,10 @@ class MirroredStrategy(_OwnRandomStreams, tf.distribute.MirroredStrategy):
 class MultiWorkerStrategy(_OwnRandomStreams, tf.distribute.MultiWorkerMirroredStrategy):
     """Several machines. Unlike the stock class, it works with Keras 3's `fit`."""
 
-    def reduce(self, reduce_op: Any, value: Any, axis: int | None = None) -> Any:
-        def local(part: Any) -> Any:
+    def reduce(
+        self, reduce_op: tf.distribute.ReduceOp | str, value: Tensor, axis: int | None = None
+    ) -> Tensor:
+        def local(part: Tensor) -> Tensor:
             return self.experimental_local_results(part)[0]
 
         if tf.nest.is_nested(value):  # `fit` "reduces" a whole batch only to learn its shapes.
@@ -95,7 +98,7 @@ def has_gpu() -> bool:
     return bool(tf.config.list_logical_devices("GPU"))
 
 
-def default_precision() -> str:
+def default_precision() -> Literal["mixed_bfloat16", "float32"]:
     """bfloat16 where every GPU has units for it, since it needs no loss scaling. Otherwise float32."""
     gpus = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
     oldest = min((gpu.get("compute_capability", (0, 0)) for gpu in gpus), default=(0, 0))

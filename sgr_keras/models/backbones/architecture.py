@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import keras
 
-from sgr_keras.models.blocks import Tensor
+from sgr_keras.aliases import Tensor
 from sgr_keras.models.pretrained import WeightFile
 
 

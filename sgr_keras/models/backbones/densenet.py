@@ -4,8 +4,9 @@ from functools import partial
 
 import keras
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.models.backbones.architecture import Architecture
-from sgr_keras.models.blocks import ConvNorm, Tensor, batch_norm
+from sgr_keras.models.blocks import ConvNorm, batch_norm
 
 
 def _densenet100(x: Tensor, output_stride: int) -> list[Tensor]:

@@ -10,10 +10,10 @@ from pathlib import Path
 import keras
 import numpy as np
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.models.backbones import mobilenetv3
 from sgr_keras.models.backbones.architecture import Architecture, load_file
 from sgr_keras.models.backbones.transformer import PatchTokens, TokenMap, TransformerBlock
-from sgr_keras.models.blocks import Tensor
 from sgr_keras.models.pretrained import Entries, WeightFile
 
 _DETAIL_FILE_NAME = "mobilenetv3_large.safetensors"

@@ -4,9 +4,11 @@ from functools import partial
 from typing import NamedTuple
 
 import keras
+import numpy as np
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.models.backbones.architecture import Architecture, Stride
-from sgr_keras.models.blocks import ConvNorm, Tensor
+from sgr_keras.models.blocks import ConvNorm
 from sgr_keras.models.pretrained import Entries, WeightFile, conv_norm_values
 
 
@@ -64,7 +66,7 @@ def _mobilenet(stages: list[list[_Block]], x: Tensor, output_stride: int) -> lis
     return [*features, ConvNorm(6 * x.shape[-1], activation=_H, name=f"blocks.{len(stages)}.0.conv")(x)]
 
 
-def _values(layer: keras.Layer, entries: Entries) -> list[Tensor]:
+def _values(layer: keras.Layer, entries: Entries) -> list[np.ndarray]:
     if not isinstance(layer, ConvNorm):
         return [entries[f"{layer.name}.weight"].transpose(2, 3, 1, 0), entries[f"{layer.name}.bias"]]
     # A block's normalisations are numbered in the order of its convolutions.

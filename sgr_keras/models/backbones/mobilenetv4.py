@@ -5,8 +5,9 @@ from typing import NamedTuple
 import keras
 import numpy as np
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.models.backbones.architecture import Architecture, Stride
-from sgr_keras.models.blocks import ConvNorm, Tensor
+from sgr_keras.models.blocks import ConvNorm
 from sgr_keras.models.pretrained import Entries, WeightFile, conv_norm_values
 
 

@@ -3,9 +3,11 @@
 from functools import partial
 
 import keras
+import numpy as np
 
+from sgr_keras.aliases import Tensor
 from sgr_keras.models.backbones.architecture import Architecture, Stride
-from sgr_keras.models.blocks import ConvNorm, Tensor
+from sgr_keras.models.blocks import ConvNorm
 from sgr_keras.models.pretrained import Entries, WeightFile, conv_norm_values
 
 
@@ -38,7 +40,7 @@ def _resnet(depths: tuple[int, ...], bottleneck: bool, x: Tensor, output_stride:
     return features
 
 
-def _values(layer: ConvNorm, entries: Entries) -> list[Tensor]:
+def _values(layer: ConvNorm, entries: Entries) -> list[np.ndarray]:
     norm = layer.name.replace("conv", "bn").replace("downsample.0", "downsample.1")
     return conv_norm_values(layer, entries, norm)
 

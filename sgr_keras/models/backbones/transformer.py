@@ -1,14 +1,13 @@
 """The layers of a vision transformer that takes photos of any size. Tokens are `[batch, count, width]`."""
 
-from typing import Any
-
 import keras
 import numpy as np
 from keras import ops
 
+from sgr_keras.aliases import Json, Tensor
 from sgr_keras.errors import InputError
 from sgr_keras.layers.base import Shape
-from sgr_keras.models.blocks import Tensor, resize
+from sgr_keras.models.blocks import resize
 
 PATCH = 14
 MOST_TOKENS = 128 * 128  # Attention's memory grows with the square: 1 GB for each head and photo at this.
@@ -24,7 +23,7 @@ class PatchTokens(keras.layers.Layer):
     instead would shift the tokens against a convolutional network's maps of the same photo.
     """
 
-    def __init__(self, width: int, stride: int, **kwargs: Any) -> None:
+    def __init__(self, width: int, stride: int, **kwargs: object) -> None:
         super().__init__(**kwargs)
         self.width = width
         self.stride = stride
@@ -63,7 +62,7 @@ class PatchTokens(keras.layers.Layer):
         rows, columns = _static_grid(input_shape, self.stride)
         return (input_shape[0], rows and columns and rows * columns + 1, self.width)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, Json]:
         return super().get_config() | {"width": self.width, "stride": self.stride}
 
 
@@ -71,7 +70,7 @@ class PatchTokens(keras.layers.Layer):
 class TransformerBlock(keras.layers.Layer):
     """Self-attention, then a perceptron. Each reads normalised tokens, and is scaled and added to them."""
 
-    def __init__(self, heads: int, **kwargs: Any) -> None:
+    def __init__(self, heads: int, **kwargs: object) -> None:
         super().__init__(**kwargs)
         self.heads = heads
 
@@ -112,7 +111,7 @@ class TransformerBlock(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, Json]:
         return super().get_config() | {"heads": self.heads}
 
 
@@ -120,7 +119,7 @@ class TransformerBlock(keras.layers.Layer):
 class TokenMap(keras.layers.Layer):
     """From `[tokens, photo]` to a feature map: normalised, without the class token, laid out as the photo."""
 
-    def __init__(self, stride: int, **kwargs: Any) -> None:
+    def __init__(self, stride: int, **kwargs: object) -> None:
         super().__init__(**kwargs)
         self.stride = stride
 
@@ -137,7 +136,7 @@ class TokenMap(keras.layers.Layer):
         tokens, photo = input_shapes
         return (tokens[0], *_static_grid(photo, self.stride), tokens[-1])
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, Json]:
         return super().get_config() | {"stride": self.stride}
 
 
