@@ -1,11 +1,14 @@
 import os
+import shutil
 import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Converting each tiny run would take longer than training it. The tests of the copy turn this on again.
@@ -46,6 +49,26 @@ def real_data():
     if not folder:
         pytest.skip("SGR_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def example_files(tmp_path_factory):
+    """The files that an example may name. The top of docs/reference.md lists them for the reader."""
+    stored = Path(__file__).parent / "fixtures/version-2"
+    folder = tmp_path_factory.mktemp("examples")
+    shutil.copytree(stored / "run", folder / "run")
+    shutil.copy(stored / "model.tflite", folder)
+    for kind in ("images", "masks"):
+        (folder / "photos" / kind).mkdir(parents=True)
+    (folder / "photos/classes.txt").write_text("sky\nroad\ncar\n")
+    random = np.random.default_rng(0)
+    for index in range(10):
+        mask = random.integers(3, size=(2, 3), dtype=np.uint8).repeat(16, 0).repeat(16, 1)
+        photo = 150 * np.eye(3)[mask] + random.integers(100, size=(32, 48, 3))
+        Image.fromarray(photo.astype(np.uint8)).save(folder / f"photos/images/{index}.jpg")
+        Image.fromarray(mask).save(folder / f"photos/masks/{index}.png")
+    shutil.copy(folder / "photos/images/0.jpg", folder / "street.jpg")
+    return folder
 
 
 @pytest.fixture

@@ -4,9 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-from PIL import Image
 
 import sgr_keras as sgr
 
@@ -24,19 +22,8 @@ def examples(page):
 
 
 @pytest.fixture
-def users_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(ROOT / "tests/fixtures/version-1/run", "run")
-    for kind in ("images", "masks"):
-        Path("photos", kind).mkdir(parents=True)
-    Path("photos/classes.txt").write_text("sky\nroad\ncar\n")
-    random = np.random.default_rng(0)
-    for index in range(10):
-        mask = random.integers(3, size=(2, 3), dtype=np.uint8).repeat(16, 0).repeat(16, 1)
-        photo = 150 * np.eye(3)[mask] + random.integers(100, size=(32, 48, 3))
-        Image.fromarray(photo.astype(np.uint8)).save(f"photos/images/{index}.jpg")
-        Image.fromarray(mask).save(f"photos/masks/{index}.png")
-    shutil.copy("photos/images/0.jpg", "street.jpg")
+def users_folder(example_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(example_files, tmp_path / "work"))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)

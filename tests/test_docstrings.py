@@ -8,38 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import sgr_keras as sgr
 from sgr_keras.graph.wordnet.database import find_wordnet
 
 ROOT = Path(__file__).parents[1]
-STORED = ROOT / "tests/fixtures/version-2"
 
 
 def modules_with_examples():
     for file in sorted(ROOT.glob("sgr_keras/**/*.py")):
         if ">>> " in file.read_text(encoding="utf-8"):
             yield ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-
-
-@pytest.fixture(scope="module")
-def example_files(tmp_path_factory):
-    """The files that an example may name. The top of docs/reference.md lists them for the reader."""
-    folder = tmp_path_factory.mktemp("examples")
-    shutil.copytree(STORED / "run", folder / "run")
-    shutil.copy(STORED / "model.tflite", folder)
-    for kind in ("images", "masks"):
-        (folder / "photos" / kind).mkdir(parents=True)
-    (folder / "photos/classes.txt").write_text("sky\nroad\ncar\n")
-    random = np.random.default_rng(0)
-    for index in range(10):
-        mask = random.integers(3, size=(2, 3), dtype=np.uint8).repeat(16, 0).repeat(16, 1)
-        photo = 150 * np.eye(3)[mask] + random.integers(100, size=(32, 48, 3))
-        Image.fromarray(photo.astype(np.uint8)).save(folder / f"photos/images/{index}.jpg")
-        Image.fromarray(mask).save(folder / f"photos/masks/{index}.png")
-    shutil.copy(folder / "photos/images/0.jpg", folder / "street.jpg")
-    return folder
 
 
 @pytest.fixture

@@ -11,22 +11,6 @@ import pytest
 ROOT = Path(__file__).parents[1]
 script = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/make_reference.py")))
 
-# The modules and packages whose public names must be fully documented.
-COMPLETE = (
-    "inference",
-    "errors",
-    "export",
-    "graph",
-    "layers",
-    "metrics",
-    "mirror",
-    "nodes",
-    "preprocessing",
-    "reports",
-    "data",
-)
-UNFINISHED = ("data.augment", "data.features", "data.pipeline")
-
 
 @pytest.fixture(scope="module")
 def package():
@@ -39,9 +23,7 @@ def test_the_reference_is_up_to_date(package):
 
 
 def test_public_names_have_args_returns_and_an_example(package):
-    gaps = {name.removeprefix("sgr_keras."): missing for name, missing in script.all_gaps(package).items()}
-    checked = [name for name in gaps if name.startswith(COMPLETE) and not name.startswith(UNFINISHED)]
-    assert {name: gaps[name] for name in checked} == {}
+    assert script.all_gaps(package) == {}
 
 
 def test_every_name_that_the_manual_shows_is_in_the_reference(package):

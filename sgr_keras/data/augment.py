@@ -42,6 +42,13 @@ class Augmentation:
         flip: mirror half of the photos, left to right.
         colour: how far brightness, contrast and gamma vary, from 0 to 1. White balance varies less.
         swaps: for each label id, the id of its mirror image, where classes tell left from right.
+
+    Example:
+        >>> sample = sgr.data.open_dataset("photos").splits["train"][0]
+        >>> augment = sgr.data.Augmentation(crop=(16, 16))
+        >>> photo, mask = augment.apply(sample.image(), sample.label(), (32, 48), np.random.default_rng(0))
+        >>> photo.shape, mask.shape
+        ((16, 16, 3), (16, 16))
     """
 
     crop: Size | None = None

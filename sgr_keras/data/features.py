@@ -33,8 +33,17 @@ class FeatureCache:
         views: how many of each sample.
         augment, seed: how the views after the mirrored one are made.
         folder: keeps the features for later processes. Otherwise they last as long as `shelf`, or as this.
+        shelf: where the features go if there is no `folder`, so that several caches can share them.
         size_of: a photo's full size, if that is known without decoding it.
         progress: is told how many more views are done.
+
+    Example:
+        >>> from sgr_keras.data.features import FeatureCache
+        >>> model = sgr.models.load_model("run/model.keras")
+        >>> samples = sgr.data.open_dataset("photos").splits["train"]
+        >>> features, masks = next(iter(FeatureCache(model.backbone, samples, (16, 24)).batches(4)))
+        >>> tuple(masks.shape)  # at half the size
+        (4, 8, 12)
     """
 
     def __init__(

@@ -95,9 +95,26 @@ def batches(
     start_step: int = 0,
     shard: tuple[int, int] = (0, 1),
 ) -> tf.data.Dataset:
-    """Endless (float32 images in 0–255, int32 labels).
+    """Shuffled batches for `model.fit`. Batch n depends only on the seed and on n.
 
-    `batch_size` is global. Batch n depends only on the seed and n, and shard (index, count) is a slice of it.
+    Args:
+        samples: the photos and labels, such as a data set's training split.
+        size: the model's input size, or its `Preprocessing`.
+        batch_size: the photos in a batch, over all the shards together.
+        augment: how to vary the photos. Without it, they are shown as in inference.
+        seed: decides the order and the augmentation.
+        start_step: the number of the first batch, to resume from there.
+        shard: (index, count), for a worker that takes only its own slice of each batch.
+
+    Returns:
+        An endless data set of float32 photos, from 0 to 255, and their int32 labels.
+
+    Example:
+        >>> from sgr_keras.data.pipeline import batches
+        >>> samples = sgr.data.open_dataset("photos").splits["train"]
+        >>> photos, masks = next(iter(batches(samples, (16, 24), batch_size=4)))
+        >>> tuple(photos.shape), tuple(masks.shape)
+        ((4, 16, 24, 3), (4, 16, 24))
     """
     decoded = Decoded(samples, Preprocessing.of(size))
     return decoded_batches(decoded, batch_size, augment, seed, start_step, shard)

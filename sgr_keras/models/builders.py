@@ -39,6 +39,7 @@ def build_segmenter(
     """A compiled model from photos (RGB, 0-255, any size) to logits at the same size.
 
     Args:
+        graph: the classes, and how they relate.
         class_names: what label ids mean, matched to nodes by name. By default, `graph.classes`.
         coarse_labels: groups of the graph that labels may name too. Their ids follow the classes'.
         backbone: a name in `BACKBONES`, or a Keras model from such photos to feature maps, finest first.
@@ -52,6 +53,17 @@ def build_segmenter(
         strength: the SGR layer's. By default 0.05, or 1 for the paper's variant.
         local_context: whether a residual separable convolution comes before SGR, in the light decoder.
             The paper's variant never has one.
+
+    Returns:
+        The model, compiled with AdamW and a `LabelLoss`.
+
+    Example:
+        >>> import keras
+        >>> graph = sgr.graph.from_hierarchy({"scene": ["sky", "road"], "vehicle": ["car"]})
+        >>> tiny = keras.Sequential([keras.layers.Conv2D(8, 4, strides=4)])
+        >>> model = sgr.models.build_segmenter(graph, backbone=tiny, width=16)
+        >>> tuple(model(np.zeros((1, 32, 48, 3))).shape)
+        (1, 32, 48, 3)
     """
     check_choice("decoder", decoder, DECODERS)
     design = DECODERS[decoder]
@@ -90,7 +102,25 @@ def build_classifier(
     """A compiled model from photos (RGB, 0-255, any size) to one logit for each class.
 
     The backbone's last features go through a 1 × 1 convolution, `sgr_layers` SGR layers and global pooling.
-    The other arguments are those of `build_segmenter`.
+
+    Args:
+        graph, class_names, coarse_labels: the classes and labels, as in `build_segmenter`.
+        backbone, weights, variant, strength, input_size, preprocessing: as in `build_segmenter`.
+        width, node_dim: channels at the SGR layers, 256 by default, and features for each node.
+        sgr_layers: how many SGR layers follow each other.
+        local_context: whether a residual separable convolution comes before each of them.
+            The paper's variant never has one.
+
+    Returns:
+        The model, compiled with AdamW and a `LabelLoss`.
+
+    Example:
+        >>> import keras
+        >>> graph = sgr.graph.from_hierarchy({"scene": ["sky", "road"], "vehicle": ["car"]})
+        >>> tiny = keras.Sequential([keras.layers.Conv2D(8, 4, strides=4)])
+        >>> model = sgr.models.build_classifier(graph, backbone=tiny, width=16)
+        >>> tuple(model(np.zeros((1, 32, 48, 3))).shape)
+        (1, 3)
     """
     check_positive_int("sgr_layers", sgr_layers)
     preprocessing = settled(preprocessing, input_size)

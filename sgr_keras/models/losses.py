@@ -44,20 +44,21 @@ class LabelLoss(_TargetsLoss):
     The labels may also be `{"labels": ids, "tags": tags}`, where `tags` is [batch, labels] of 0 and 1.
     The id `UNKNOWN` then means one of the photo's tags.
 
+    The `compile` of a built or supervised model fills in `groups`, `label_sets` and `activation`.
+
     Args:
         class_counts: the pixels or images of each class in the training split, and optionally of each of
             `label_sets` after them. Rare labels then weigh more.
         groups: for each class, the number of its group, so that a mistake within a group costs less than one
             outside it: Dice is taken over the groups too, and smoothing favours the right class's siblings.
         plain: True for cross-entropy alone.
+        name: its key in the logs.
         label_sets: with C classes, the label C + k means any one of the classes `label_sets[k]`.
         activation: "sigmoid" or "softmax" if the model gives probabilities in place of logits.
 
-    The `compile` of a built or supervised model fills in `groups`, `label_sets` and `activation`.
-
     Example:
-        >>> either = LabelLoss(plain=True, label_sets=[[0, 1]])
-        >>> round(float(either(ops.array([4]), ops.zeros((1, 4)))), 3)  # -log(1/4 + 1/4)
+        >>> either = sgr.models.LabelLoss(plain=True, label_sets=[[0, 1]])
+        >>> round(float(either(np.array([4]), np.zeros((1, 4), "float32"))), 3)  # -log(1/4 + 1/4)
         0.693
     """
 

@@ -22,8 +22,8 @@ class IoU(keras.metrics.Metric):
         name: its key in the logs.
 
     Example:
-        >>> logits = ops.array([[2.0, 0.0], [2.0, 0.0], [0.0, 2.0], [0.0, 2.0]])
-        >>> float(IoU()(ops.array([0, 1, 1, 255]), logits))
+        >>> logits = np.array([[2.0, 0.0], [2.0, 0.0], [0.0, 2.0], [0.0, 2.0]])
+        >>> float(sgr.metrics.IoU()(np.array([0, 1, 1, 255]), logits))
         0.5
     """
 

@@ -34,12 +34,20 @@ class SGRModel(keras.Model):
 
     Made by `build_segmenter`, `build_classifier` and `supervise`. Label `i` means `label_names[i]`.
 
+    Args:
+        inputs, outputs, name: as for `keras.Model`. The `graph` is given by name beside them.
+
     Attributes:
         graph: the concepts and how they relate.
         preprocessing: how prediction and export bring a photo to the model.
         mirror_pairs: the pairs of classes that a mirror swaps, or None to find them from the names.
         trained_on: what training noted about its photos, so that they are not scored as new ones.
         shown: for each class, how many training photos had a label for it, or None if that is unknown.
+
+    Example:
+        >>> model = sgr.models.load_model("run/model.keras")
+        >>> model.task, model.class_names, model.input_size
+        ('segmentation', ['sky', 'road', 'car'], (16, 24))
     """
 
     def __init__(self, inputs: Tensor, outputs: Tensor, name: str | None = None, **kwargs: Json) -> None:

@@ -32,6 +32,15 @@ def supervise(
 
     Returns:
         A model that shares the weights and has the same outputs. Compile it before `fit`.
+
+    Example:
+        >>> import keras
+        >>> graph = sgr.graph.from_hierarchy({"scene": ["sky", "road"], "vehicle": ["car"]})
+        >>> photo = keras.Input((32, 48, 3))
+        >>> x = sgr.layers.SymbolicGraphReasoning(graph, node_dim=8)(keras.layers.Conv2D(8, 1)(photo))
+        >>> model = sgr.models.supervise(keras.Model(photo, keras.layers.Conv2D(3, 1)(x)))
+        >>> model.class_names, model.input_size
+        (['sky', 'road', 'car'], (32, 48))
     """
     layers = graph_layers(model)
     if not layers:
@@ -64,7 +73,18 @@ def supervise(
 
 
 def load_model(path: PathLike) -> keras.Model:
-    """Opens a `.keras` file, uncompiled and without running any code from it."""
+    """Opens a `.keras` file, uncompiled and without running any code from it.
+
+    Args:
+        path: the file, such as a run's `model.keras`.
+
+    Returns:
+        The model. It is an `SGRModel` if it was saved as one.
+
+    Example:
+        >>> sgr.models.load_model("run/model.keras").class_names
+        ['sky', 'road', 'car']
+    """
     if not Path(path).is_file():
         raise InputError(f"There is no model file at {path}.")
     if not zipfile.is_zipfile(path):

@@ -18,7 +18,7 @@ _HANDICAP = 2.0
 
 
 def transfer_weights(source: keras.Model, target: SGRModel) -> str:
-    """Copies into `target` every weight of `source` that fits, and returns a sentence on what it did.
+    """Copies into `target` every weight of `source` that fits.
 
     Weights that belong to a node or class are matched by name. A new node starts from the known nodes
     nearest to it in the graph, or else from those with the most similar word vectors. A model that only
@@ -27,6 +27,16 @@ def transfer_weights(source: keras.Model, target: SGRModel) -> str:
     Args:
         source: a trained model from `build_segmenter` or `build_classifier`.
         target: one with the same backbone, for any classes.
+
+    Returns:
+        What was reused, in words.
+
+    Example:
+        >>> trained = sgr.models.load_model("run/model.keras")
+        >>> graph = sgr.graph.from_hierarchy({"scene": ["sky", "road"], "vehicle": ["car", "van"]})
+        >>> model = sgr.models.build_segmenter(graph, backbone=trained.backbone, width=8)
+        >>> sgr.models.transfer_weights(trained, model)
+        "Reused the backbone and ... nodes matched by name."
     """
     if not isinstance(source, SGRModel) or "backbone" not in [layer.name for layer in source.layers]:
         raise InputError(

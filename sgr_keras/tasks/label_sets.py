@@ -7,7 +7,9 @@ from scipy import sparse
 
 from sgr_keras.errors import InputError
 
-UNKNOWN = -2  # The label of a pixel or photo that is one of the photo's tags.
+UNKNOWN = -2
+"""The label of a pixel or photo that is known only to be one of the photo's tags."""
+
 # A label weighs (its share of the labels + floor) ** -power. The floor caps the weight of the rarest.
 _BALANCE_POWER, _BALANCE_FLOOR = 0.3, 3e-4
 

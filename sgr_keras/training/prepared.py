@@ -24,8 +24,20 @@ _WIDEST_WHITES = 5  # Dim 12-bit photos pass for 10-bit ones. Scales further apa
 
 
 class Prepared:
-    """Made by `prepare`. Data sets' summaries by name: `sets` has all, `labelled` those with splits, and
-    `teaching` those of them that are more than a test split.
+    """Checked data sets, with their splits settled. `prepare` makes this, from paths too.
+
+    Args:
+        named: the data sets, by the names that messages and scores use for them.
+        cache: a folder that keeps frozen features.
+
+    Attributes:
+        sets: each data set's summary, by name.
+        labelled: those of them that have splits.
+        teaching: those of them that are more than a test split.
+
+    Example:
+        >>> list(sgr.training.Prepared({"streets": sgr.data.open_dataset("photos")}).labelled)
+        ['streets']
     """
 
     def __init__(self, named: Mapping[str, Dataset], cache: PathLike | None = None) -> None:
@@ -176,5 +188,10 @@ def prepare(dataset: Datasets, cache: PathLike | None = None, format: str | None
 
     Returns:
         What `train` takes in place of the data. Runs on it share their frozen features.
+
+    Example:
+        >>> data = sgr.training.prepare("photos")
+        >>> data.task.name, list(data.dataset.splits)
+        ('segmentation', ['train', 'val'])
     """
     return Prepared(_by_name(dataset, format), cache)

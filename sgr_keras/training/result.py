@@ -13,21 +13,38 @@ from sgr_keras.training.settings import Settings
 
 @dataclass(frozen=True)
 class Result:
+    """What `train` returns.
+
+    Attributes:
+        model: the trained model, with the weights that were kept.
+        settings: the recipe, with every default filled in.
+        scorers: the scores of each set's validation split.
+        history: the rows of log.csv, one for each epoch.
+        kept_epoch: the epoch whose weights were kept, counting from 1.
+        folder: the run folder, or None if this process wrote nothing.
+
+    Example:
+        >>> import json
+        >>> stored = json.loads(Path("run/metrics.json").read_text())  # A run keeps its `Result.metrics`.
+        >>> stored["split"], list(stored["per_class_iou"])
+        ('val', ['sky', 'road', 'car'])
+    """
+
     model: SGRModel
-    settings: Settings  # with every default filled in
-    scorers: SetScorers  # of each set's validation split, with the weights that were kept
-    history: list[dict[str, Json]]  # the rows of log.csv
+    settings: Settings
+    scorers: SetScorers
+    history: list[dict[str, Json]]
     kept_epoch: int
-    folder: Path | None  # None if this process wrote nothing
+    folder: Path | None
 
     @property
     def scorer(self) -> Scorer:
-        """That of the first labelled set."""
+        """The scorer of the first labelled set."""
         return next(iter(self.scorers.by_name.values()))
 
     @property
     def metrics(self) -> dict[str, Json]:
-        """As `sgr evaluate --json` gives them for the first labelled set. With several, "sets" has all."""
+        """The first labelled set's, as `sgr evaluate --json` gives them. With several, "sets" has all."""
         results = {name: {"split": "val", **scorer.result()} for name, scorer in self.scorers.by_name.items()}
         return next(iter(results.values())) | ({"sets": results} if len(results) > 1 else {})
 

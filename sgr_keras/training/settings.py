@@ -102,7 +102,15 @@ VALIDATIONS = 5  # in a phase
 
 
 class Settings(_Strict):
-    """A recipe. Whatever is left out gets a default that suits the data and the machine."""
+    """A recipe. Whatever is left out gets a default that suits the data and the machine.
+
+    It takes each setting that [Training](training.md#recipes) lists, by name, and a section as a dict.
+
+    Example:
+        >>> settings = sgr.training.Settings(backbone="resnet18", size="240x320", finetune={"epochs": 20})
+        >>> settings.size, settings.updated(seed=1).finetune.epochs
+        ((240, 320), 20)
+    """
 
     version: int = Field(default=VERSION, ge=1, le=VERSION)
     graph: str | None = None

@@ -60,6 +60,14 @@ def default_strategy() -> tf.distribute.Strategy:
     """Every machine in `TF_CONFIG`, or else every local GPU, or else the one device.
 
     Call it before any other TensorFlow work, and build and compile the model in its `scope()`.
+
+    Returns:
+        The strategy, which is the same at every call.
+
+    Example:
+        >>> with sgr.training.default_strategy().scope():
+        ...     model = sgr.models.load_model("run/model.keras")
+        ...     model.compile()
     """
     if _cluster_size() > 1:
         try:

@@ -60,6 +60,13 @@ def train(
 
     Returns:
         The model, its validation scores and its history.
+
+    Example:
+        >>> tiny = sgr.models.load_model("run/model.keras").backbone
+        >>> settings = sgr.training.Settings(variant="none", width=8, frozen={"epochs": 2})
+        >>> result = sgr.training.train("photos", settings, "new-run", backbone=tiny, quiet=True)
+        >>> len(result.history), 0 <= result.metrics["miou"] <= 1, Path("new-run/model.keras").exists()
+        (2, True, True)
     """
     if keras.backend.backend() != "tensorflow":
         raise InputError("Training runs need Keras's TensorFlow backend. On others, use `model.fit`.")

@@ -36,8 +36,11 @@ def test_train_with_a_recipe_and_flags_then_evaluate(sgr_cli, photos, tiny, tmp_
         "finetune.crop=16x16",
         "--set=finetune.epochs=10",
     ]
+    copied = []
+    monkeypatch.setattr("sgr_keras.cli.quick_start.keep_copy", copied.append)
     done = sgr_cli("train", photos, "--out", run, "--config", tmp_path / "recipe.yaml", *flags)
     assert done.returncode == 0, done.stderr
+    assert copied == [run]
     assert "No graph was given" in done.stderr
     settings = Settings.load(run / "settings.yaml")
     assert (settings.frozen.epochs, settings.frozen.views, settings.frozen.batch_size) == (3, 3, 2)

@@ -38,6 +38,12 @@ def test_same_weights_and_losses_with_unevenly_ignored_pixels(found, name):
 
 
 @pytest.mark.parametrize("name", OTHERS)
+def test_the_teachers_features_are_matched_over_the_whole_batch(found, name):
+    assert min(found["one"]["teacher_losses"]) > 0.01
+    np.testing.assert_allclose(found[name]["teacher_losses"], found["one"]["teacher_losses"], rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", OTHERS)
 def test_each_image_of_an_odd_split_counts_once(found, name):
     assert found[name]["metrics"]["images"] == 5
     assert found[name]["metrics"] == found["one"]["metrics"]

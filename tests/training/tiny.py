@@ -14,7 +14,7 @@ import tensorflow as tf
 
 import sgr_keras as sgr
 from sgr_keras.models.blocks import ConvNorm
-from sgr_keras.training import run
+from sgr_keras.training import run, trainer
 from sgr_keras.training.trainer import train
 
 CLASSES = ["sky", "road", "car"]
@@ -80,6 +80,7 @@ def _replica_run(folder, name, devices=1, config=None):
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * devices)
     strategy = sgr.training.default_strategy()
     run.build_model = _without_dropout(run.build_model)
+    run.teachers_backbone, trainer.check_teacher = lambda *_: backbone(), lambda *_: None
     with strategy.scope():
         own = backbone()
     # SGD, since Adam turns the rounding noise in a zero gradient into a full step.
@@ -89,6 +90,7 @@ def _replica_run(folder, name, devices=1, config=None):
         "learning_rate": 0.05,
         "average": 0.5,
         "freeze_batch_norm": False,
+        "match_teacher": 0.5,
     }
     recipe = settings(weights="none", finetune=phase, keep="last")
     result = train(dataset(), recipe, folder / f"run-{name}", graph=graph(), backbone=own, quiet=True)
@@ -97,6 +99,7 @@ def _replica_run(folder, name, devices=1, config=None):
         "weights": np.concatenate([weight.ravel() for weight in result.model.get_weights()]).tolist(),
         "metrics": result.metrics,
         "losses": [row["loss"] for row in result.history],
+        "teacher_losses": [row["teacher_loss"] for row in result.history],
     }
 
     # With next to no learning, every epoch's loss is the same and can be checked far into a run.

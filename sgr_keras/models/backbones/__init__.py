@@ -21,6 +21,7 @@ BACKBONES = {
     "dinov2_small": dinov2.SMALL,
     "dinov2_base": dinov2.BASE,
 }
+"""The backbones by name, as `build_backbone` and the `backbone` and `teacher` settings take them."""
 
 
 def build_backbone(name: str, weights: str | None = "imagenet", output_stride: int = 16) -> keras.Model:
@@ -35,7 +36,8 @@ def build_backbone(name: str, weights: str | None = "imagenet", output_stride: i
         A functional model whose outputs are `[batch, height, width, channels]`, finest first.
 
     Example:
-        >>> [feature.shape[-1] for feature in build_backbone("mobilenetv4_small", None).outputs]
+        >>> backbone = sgr.models.build_backbone("mobilenetv4_small", weights=None)
+        >>> [feature.shape[-1] for feature in backbone.outputs]
         [32, 64, 96, 960]
     """
     check_choice("backbone", name, BACKBONES)
