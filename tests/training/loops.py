@@ -1,5 +1,7 @@
 """A `Loop` around a network of a few layers, on generated vectors, with scores that the test dictates."""
 
+from types import SimpleNamespace
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -45,12 +47,13 @@ class Scorer:
 class Feed:
     def __init__(self, network, history):
         self.network, self.history, self.validated = network, history, []
+        self.answers = SimpleNamespace(score=self.score)
 
     def batches(self, start_step, shard):
         inputs = INPUTS[:, shard[0] :: shard[1]]
         return tf.data.Dataset.from_tensor_slices((inputs, inputs[..., :1])).repeat().skip(start_step)
 
-    def validate(self, scorer):
+    def score(self, scorer, split):
         self.validated.append(self.network.get_weights())
         scorer.tenths = SCORES[len(self.history)]
         return scorer
