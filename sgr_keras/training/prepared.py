@@ -84,12 +84,10 @@ class Prepared:
     def unmasked(self) -> list[Sample]:
         """The photos that no set has a label for, each once. Drafts are often given beside their photos."""
         labelled = {self.keys[sample] for samples in self.training_samples().values() for sample in samples}
-        by_key: dict[bytes, Sample] = {}
+        copies = defaultdict(list)
         for sample in self._given_unmasked:
-            first = by_key.setdefault(self.keys[sample], sample)
-            if first.tags is None and sample.tags is not None:
-                by_key[self.keys[sample]] = sample
-        return [sample for key, sample in by_key.items() if key not in labelled]
+            copies[self.keys[sample]].append(sample)
+        return [_best_tagged(samples) for key, samples in copies.items() if key not in labelled]
 
     def for_version(self, version: int) -> Self:
         """As a recipe of this version sees it. Before version 3, a photo given twice was taught twice."""
@@ -130,6 +128,12 @@ class Prepared:
         """Of the photos that can be trained on."""
         labelled = [sample for samples in self.training_samples().values() for sample in samples]
         return [self.size_of[sample] for sample in (*labelled, *self.unmasked)]
+
+
+def _best_tagged(copies: Sequence[Sample]) -> Sample:
+    """The first with tags. Drafts come last, since their tags date from when they were made."""
+    tagged = [sample for sample in copies if sample.tags is not None]
+    return min(tagged, key=lambda sample: sample.drafted, default=copies[0])
 
 
 def _is_only_tested(dataset: Dataset) -> bool:

@@ -267,3 +267,12 @@ def test_a_second_coarse_mask_of_a_photo_is_still_counted():
     assert len(once.coarse) == len(twice.coarse) == 1
     inferred = once.samples[:1]
     assert (once.counts_with(inferred)[-1], twice.counts_with(inferred)[-1]) == (0, once.counts[-1])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_tags_given_with_a_photo_win_over_those_in_its_draft(order):
+    photos = noise(1)
+    earlier, edited = from_unmasked(photos, [["car"]]), from_unmasked(photos, [["car", "van"]])
+    drafts = replace(earlier, unmasked=[replace(sample, drafted=True) for sample in earlier.unmasked])
+    (sample,) = prepare([masked(["car"], ["bus"]), *[drafts, edited][::order]]).unmasked
+    assert sample.tags == ("car", "van")
