@@ -98,6 +98,8 @@ def _check_classes(summary: Summary) -> None:
     anywhere = np.any([other.class_counts for other in summary.splits.values()], axis=0)
     if not split.class_counts.any():
         summary.problems.append(Problem("classes", f"Every pixel in {split_name} is ignored."))
+    elif any(sample.drafted for sample in summary.dataset.unmasked):
+        return  # The classes are a model's, and the few corrected drafts need not show them all.
     elif absent := [name for name, count in zip(names, split.class_counts, strict=True) if not count]:
         warning = (
             f"{len(absent):,} of the {len(names):,} classes never occur in {split_name}: {listed(absent, 5)}."

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from PIL import Image
 from pycocotools import mask as rle
 
@@ -254,6 +255,24 @@ def test_training_validates_on_edited_labels_and_takes_drafts_as_tagged_photos(p
     assert (sorted(labelled), len(settled.splits["val"]), len(settled.unmasked)) == (["0", "1", "2"], 1, 9)
     assert [sample.tags for sample in settled.unmasked if sample.tags] == [("sky", "car", "bus", "tree")]
     assert dataset.with_validation().held_out == settled.held_out
+
+
+def test_corrected_drafts_may_lack_classes_and_bring_new_ones(predict):
+    for seed in range(4):
+        scene(f"in/{seed}.png", seed)
+    predict("in", "--format", "labelme")
+    for path in (Path("drafts/0.json"), Path("drafts/1.json")):
+        document = json.loads(path.read_text())
+        document["shapes"] = [document["shapes"][-1] | {"label": "tram"}]
+        path.write_text(json.dumps(document))
+    with pytest.raises(InputError, match=r"'tram'.*add it to `classes` in dataset.yaml"):
+        prepare_splits(open_dataset("drafts"))
+    description = yaml.safe_load(Path("drafts/dataset.yaml").read_text())
+    description["classes"][len(description["classes"])] = "tram"
+    Path("drafts/dataset.yaml").write_text(yaml.safe_dump(description))
+    settled = prepare_splits(open_dataset("drafts"))
+    assert settled.splits["train"].class_counts[settled.dataset.class_names.index("tram")] > 0
+    assert (settled.warnings, len(settled.dataset.unmasked)) == ([], 2)
 
 
 def test_tags_decide_the_classes_of_the_photos_that_have_them(predict):

@@ -178,7 +178,10 @@ def _draw(file: Path, photo: Readable, class_id: dict[str, int]) -> np.ndarray:
             name = _name(shape["label"])
             if name not in class_id:
                 hint = did_you_mean(name, class_id)
-                raise InputError(f"{file} has the label {name!r}, which the class list lacks.{hint}")
+                raise InputError(
+                    f"{file} has the label {name!r}, which the class list lacks.{hint} "
+                    "If it is a new class, add it to `classes` in dataset.yaml, or to your labels.txt."
+                )
             _draw_shape(canvas, shape, class_id[name] + 1, size, file)
     return np.asarray(canvas, np.int32) - 1
 
