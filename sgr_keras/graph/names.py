@@ -1,5 +1,6 @@
 """How names are compared, and split into words."""
 
+import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ from sgr_keras.lists import listed
 # Only beside a letter, so that the ids "1-2", "1.2" and "12" stay apart.
 _SEPARATORS = re.compile(r"(?<=[^\W\d_])[\s_\-./]+(?=\w)|(?<=\w)[\s_\-./]+(?=[^\W\d_])|(?<=[^\W\d_])\.$")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_MISSPELT = 0.85  # difflib's likeness: "boot" and "boots" have 0.89, "skirt" and "shirt" 0.8
 
 
 def name_key(name: str) -> str:
@@ -19,6 +21,11 @@ def name_key(name: str) -> str:
 
 def is_background(name: str) -> bool:
     return name_key(name) == "background"
+
+
+def meant_by(name: str, known: Iterable[str]) -> str | None:
+    """The known name of which `name` seems to be a misspelling."""
+    return next(iter(difflib.get_close_matches(name, list(known), 1, _MISSPELT)), None)
 
 
 def split_words(name: str) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
 from sgr_keras.graph.joining import covered_classes
+from sgr_keras.graph.names import meant_by
 from sgr_keras.inference.confidence import Confidences
 from sgr_keras.inference.predictor import Prediction, Predictor
 from sgr_keras.tasks.tags import Tagging
@@ -33,10 +34,13 @@ class TaggedPredictor:
         graph, names = predictor.graph, predictor.names
         shown = np.array(predictor.description.shown or [_MASKS_IF_UNKNOWN] * len(names))
         tags = list(dict.fromkeys(vocabulary))
-        is_known = dict(zip(tags, covered_classes(graph, names, tags).any(axis=1), strict=True))
-        self.unknown = {tag for tag in tags if not is_known[tag]}
+        known = [tag for tag, row in zip(tags, covered_classes(graph, names, tags), strict=True) if row.any()]
+        self.unknown = set(tags) - set(known)
+        for tag in sorted(self.unknown):
+            if meant := meant_by(tag, names):
+                raise InputError(f"The model has no class for the tag {tag!r}. Did you mean {meant!r}?")
         self._predictor = predictor
-        self._tagging = Tagging(graph, names, filter(is_known.get, tags), shown, kinship=graph)
+        self._tagging = Tagging(graph, names, known, shown, kinship=graph)
 
     def predict(self, photo: np.ndarray | PathLike, tags: Sequence[str] | None) -> Prediction:
         """`tags` is None for a photo that has none. Confidences are the model's own, without the tags."""
