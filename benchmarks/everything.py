@@ -28,12 +28,18 @@ COMMANDS = [
     "inspect 20000 --json",
     f"train 20 --out run {FROZEN}",
     f"train 20000 --out long-run {FROZEN} --batch-size 64",
+    f"train 20 tagged-200 --out few-tags {FROZEN} --teacher none",
+    f"train 20 tagged-2000 --out many-tags {FROZEN} --teacher none",
     "evaluate run 20",
     "evaluate run 20000",
+    "evaluate run 20000 --report report.html",
     "export run --out 32.tflite",
     "export run --out 2048.tflite --size 1024x2048",
+    "export run --out int8.tflite --quantize int8 --data 20 --max-drop 100",
     "predict run 32.png --out a",
     "predict run 2048.png --out b",
+    "predict run tagged-200 --out few-drafts --format labelme --tags tagged-200/tags.csv",
+    "predict run tagged-2000 --out many-drafts --format labelme --tags tagged-2000/tags.csv",
     "predict 32.tflite 32.png --out c",
     "predict 2048.tflite 2048.png --out d",
     "benchmark 32.tflite",
@@ -41,7 +47,7 @@ COMMANDS = [
     "explain run 32.png",
     "explain run 2048.png",
     f"compare 20 --seeds 1 {FROZEN.replace('--no-finetune', '--set finetune.enabled=false')}",
-    "demo",
+    "demo --out demo",
 ]
 
 
@@ -66,18 +72,33 @@ def write_inputs(folder):
             Image.fromarray(mask).save(folder / f"{count}/masks/{index}.png")
 
 
+def write_tagged(folder):
+    random = np.random.default_rng(1)
+    for count in (200, 2000):
+        (photos := folder / f"tagged-{count}").mkdir()
+        rows = ["photo,tags"]
+        for index in range(count):
+            mask = random.integers(3, size=(4, 4)).repeat(8, 0).repeat(8, 1)
+            photo = 150 * np.eye(3)[mask] + random.integers(100, size=(32, 32, 3))
+            Image.fromarray(photo.astype(np.uint8)).save(photos / f"{index}.png")
+            rows.append(f"{index}.png,{';'.join(np.array(['sky', 'road', 'car'])[np.unique(mask)])}")
+        (photos / "tags.csv").write_text("\n".join(rows))
+
+
 def time_commands():
     with tempfile.TemporaryDirectory() as folder:
         write_inputs(Path(folder))
+        write_tagged(Path(folder))
         for command in COMMANDS:
             start, log = time.perf_counter(), Path(folder, "log")
             with log.open("w") as output:
                 arguments = [sys.executable, "-m", "sgr_keras", *command.split()]
                 process = subprocess.Popen(arguments, cwd=folder, stdout=output, stderr=output)
                 _, status, usage = os.wait4(process.pid, 0)
-            assert status == 0, log.read_text()
-            seconds, title = time.perf_counter() - start, command.split(" --")[0]
-            print(f"sgr {title:32}{seconds:7.2f} s{usage.ru_maxrss / 1024:7.0f} MB", flush=True)
+            seconds = time.perf_counter() - start
+            print(f"{seconds:7.2f} s{usage.ru_maxrss / 1024:7.0f} MB  sgr {command[:64]}", flush=True)
+            if status:
+                print(f"It failed: {log.read_text()}")
 
 
 def time_layers():

@@ -1,6 +1,5 @@
 """What a run learns from: every set's labels, as ids in one table of sets of the model's classes."""
 
-import difflib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ from sgr_keras.data import Sample
 from sgr_keras.data.identity import KnownPhotos
 from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.graph.names import NameIndex, is_background, name_key
+from sgr_keras.graph.names import NameIndex, is_background, meant_by, name_key
 from sgr_keras.graph.placing import suggest_place
 from sgr_keras.lists import counted, listed
 from sgr_keras.mirror import Mirror
@@ -27,7 +26,6 @@ _CLASSES_TOLD_ONE_BY_ONE = 100
 _MOST_WARNINGS = 5
 _MOST_REPEATS = 8
 _NO_PHOTOS = KnownPhotos()
-_MISSPELT = 0.85  # difflib's likeness: "boot" and "boots" have 0.89, "skirt" and "shirt" 0.8
 
 
 class Lessons:
@@ -222,8 +220,8 @@ class Lessons:
         only_tags = [name for name in self.from_tags_alone if name_key(name) not in labels]
         for name in sorted(only_tags, key=uses.__getitem__)[:_CLASSES_TOLD_ONE_BY_ONE]:
             likelier = [o for o in uses if name_key(o) in labels or uses[o] > uses[name]]
-            if alike := difflib.get_close_matches(name, likelier, 1, _MISSPELT):
-                warnings.append(f"The tag {name!r} becomes a class of its own. Did you mean {alike[0]!r}?")
+            if meant := meant_by(name, likelier):
+                warnings.append(f"The tag {name!r} becomes a class of its own. Did you mean {meant!r}?")
         return warnings
 
     def placeless(self) -> list[str]:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 
 import keras
@@ -31,6 +30,8 @@ from sgr_keras.training.settings import Settings
 from sgr_keras.training.strategy import Team, default_strategy
 from sgr_keras.training.teachers import check_teacher
 from sgr_keras.training.teaching import inferred_samples
+
+_FEWEST_PHOTOS_TO_CHOOSE_BY = 10
 
 
 def train(
@@ -74,7 +75,12 @@ def train(
     data = dataset if isinstance(dataset, Prepared) else prepare(dataset)
     folder = RunFolder(out) if out is not None and team.is_chief else None
     with team.lost_workers_explained(), ExitStack() as until_the_end:
-        plan = partial(plan_run, data, team=team, folder=folder, quiet=quiet, graph=graph, backbone=backbone)
+
+        def plan(recipe: Settings) -> Run:
+            if not callbacks and _best_would_be_chance(data, recipe):
+                recipe = recipe.updated(keep="last")
+            return plan_run(data, recipe, team, folder, quiet, graph=graph, backbone=backbone)
+
         run = _planned_in_its_version(plan, settings or Settings(), team, folder, overwrite)
         check_callbacks(callbacks, run.settings, score_column(data.task.name))
         if folder:
@@ -170,6 +176,15 @@ def _planned_in_its_version(
             if not overwrite or team.any(folder is not None and folder.holds(run.identity)):
                 return run
     return plan(settings)
+
+
+def _best_would_be_chance(data: Prepared, settings: Settings) -> bool:
+    """A handful of validation photos often favours an early epoch that is worse on new ones."""
+    if "keep" in settings.model_fields_set or settings.train_on_validation or settings.version < 3:
+        return False
+    stops_early = settings.frozen.patience or settings.finetune.patience
+    photos = sum(len(summary.dataset.splits.get("val", ())) for summary in data.labelled.values())
+    return not stops_early and photos < _FEWEST_PHOTOS_TO_CHOOSE_BY
 
 
 def _refuse_inputs_inside(folder: RunFolder, settings: Settings) -> None:

@@ -2,6 +2,7 @@ import errno
 import json
 import signal
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from sgr_keras.inference import evaluate, load_predictor
 from sgr_keras.training import Diverged, Interrupted, prepare, train
 from sgr_keras.training.checkpoint import Checkpoint
 from sgr_keras.training.feeds import Answers
+from sgr_keras.training.run import Run
 from sgr_keras.training.stepper import Stepper
 from sgr_keras.training.strategy import Team
 from sgr_keras.training.trainer import plan_run
@@ -102,6 +104,7 @@ def test_limiting_the_photos_is_seeded_and_by_class():
 
 
 def test_ctrl_c_leaves_a_model_and_the_run_resumes_exactly(quick, tiny, tmp_path, monkeypatch):
+    quick = partial(quick, keep="best")
     whole, usual = quick(), signal.getsignal(signal.SIGINT)
     steps = before_step(monkeypatch, 4, lambda _: signal.raise_signal(signal.SIGINT))
     with pytest.raises(Interrupted, match=r"model so far is in .*model\.keras"):
@@ -231,3 +234,14 @@ def test_validation_leaves_out_what_the_model_to_start_from_was_trained_on(tiny,
         planned(5)
     new = sgr.data.from_arrays(*tiny.scenes(4, 1), tiny.CLASSES, validation=tiny.scenes(2, 2))
     assert list(planned(5, new).new_scorers().by_name) == ["set 2"]
+
+
+@pytest.mark.parametrize(
+    ("photos", "changes", "kept"),
+    [(9, {}, "last"), (10, {}, "best"), (9, {"keep": "best"}, "best"), (9, {"version": 2}, "best")],
+)
+def test_a_handful_of_validation_photos_does_not_choose_the_epoch(tiny, monkeypatch, photos, changes, kept):
+    monkeypatch.setattr(Run, "begin", lambda run: None)
+    monkeypatch.setattr(Run, "train", lambda run, *_: run.settings)
+    data = sgr.data.from_arrays(*tiny.scenes(4), tiny.CLASSES, validation=tiny.scenes(photos, 1))
+    assert train(data, tiny.settings(**changes), graph=tiny.graph(), quiet=True).keep == kept
