@@ -84,6 +84,8 @@ class Finetune(Phase):
 # The fields above are the defaults for segmentation from pretrained weights. These differ from them,
 # as does each task's `recipe`.
 FROM_SCRATCH = {"finetune": {"learning_rate": 2e-3, "backbone_rate": 1.0, "freeze_batch_norm": False}}
+# Adam's step does not depend on a weight's size, and this backbone's are about a third of MobileNetV3's.
+_BACKBONE_RATES = {"mobilenetv4_small": 0.02}
 # Without a GPU, a mobile segmenter is fine-tuned for a fixed number of steps, on crops.
 SHORT_FINETUNE: dict[str, Json] = {
     "epochs": 8,
@@ -234,9 +236,14 @@ class Settings(_Strict):
         return type(self)(**values)
 
     def _over_defaults(self, task: Task, is_short: bool) -> Self:
-        from_scratch = {} if self.is_pretrained else FROM_SCRATCH
+        start = self._for_pretrained_backbone() if self.is_pretrained else FROM_SCRATCH
         short = {"finetune": self._short_finetune()} if is_short else {}
-        return type(self)(**merged(task.recipe, from_scratch, short, self.given()))
+        return type(self)(**merged(task.recipe, start, short, self.given()))
+
+    def _for_pretrained_backbone(self) -> dict[str, Json]:
+        if self.version < 3 or self.backbone not in _BACKBONE_RATES:
+            return {}
+        return {"finetune": {"backbone_rate": _BACKBONE_RATES[self.backbone]}}
 
     def _wanted_phases(self, can_afford_finetune: bool) -> dict[str, bool]:
         """A fine-tune that would be slow has to be asked for, unless nothing is learned without it."""

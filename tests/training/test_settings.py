@@ -61,6 +61,20 @@ def test_training_from_scratch_freezes_nothing():
     assert resolve(weights="none", finetune={"backbone_rate": 0.5}).finetune.backbone_rate == 0.5
 
 
+@pytest.mark.parametrize(
+    ("values", "rate"),
+    [
+        ({}, 0.02),
+        ({"version": 2}, 0.07),
+        ({"weights": "none"}, 1),
+        ({"finetune": {"backbone_rate": 0.1}}, 0.1),
+    ],
+)
+def test_a_backbone_with_small_weights_takes_smaller_steps(values, rate):
+    assert resolve(backbone="mobilenetv4_small", **values).finetune.backbone_rate == rate
+    assert resolve(backbone="mobilenetv3_large").finetune.backbone_rate == 0.07
+
+
 def test_a_small_data_set_gets_enough_steps():
     frozen = resolve(images=5).frozen
     assert (frozen.batch_size, frozen.epochs * frozen.steps_per_epoch) == (5, FEWEST_STEPS)
