@@ -157,6 +157,7 @@ def parse_arguments():
     parser.add_argument("--encoder-share", type=float, default=1.0, help="of --rate")
     parser.add_argument("--decay", type=float, default=0.01)
     parser.add_argument("--batch", type=int, default=4)
+    parser.add_argument("--train-on", nargs="+", choices=("train", "val"), default=["train"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--splits", nargs="+", choices=("val", "test"), default=["val"])
     return parser.parse_args()
@@ -171,7 +172,8 @@ def main():
     encoder = ENCODERS[arguments.encoder]
     model = smp.create_model(arguments.decoder, encoder, encoder_weights=True, classes=classes, upsampling=1)
     model = model.to(memory_format=torch.channels_last).train()
-    feed = batches(read_split(arrays, "train"), arrays["mirrored_ids"], arguments)
+    examples = [example for split in arguments.train_on for example in read_split(arrays, split)]
+    feed = batches(examples, arrays["mirrored_ids"], arguments)
 
     trial = next(feed)
     float32_step, bfloat16_step = step_seconds(model, trial, False), step_seconds(model, trial, True)
