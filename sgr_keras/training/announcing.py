@@ -7,6 +7,7 @@ from sgr_keras.mirror import Mirror
 from sgr_keras.preprocessing import Preprocessing
 from sgr_keras.training.lessons import Lessons
 from sgr_keras.training.settings import Settings
+from sgr_keras.training.sources import Sources
 from sgr_keras.training.strategy import Team, has_gpu
 
 _PHASES = {"frozen": "the head, on frozen features", "finetune": "the whole model"}
@@ -37,8 +38,9 @@ def announcement(
     if known := given - sum(len(lessons.scored(name, "val")) for name in data.labelled):
         yield f"{settings.init} was trained on {known:,} of the validation photos, so they are not scored."
     yield f"Photos are {preprocessing}."
-    yield from lessons.sources()
-    yield from (f"Warning: {warning}" for warning in lessons.placeless())
+    sources = Sources(lessons)
+    yield from sources.lines()
+    yield from (f"Warning: {warning}" for warning in sources.placeless())
     teacher = f"The teacher, {settings.teacher},"
     if lessons.unmasked:
         tagged = sum(sample.tags is not None for sample in lessons.unmasked)

@@ -1,9 +1,8 @@
 """What a run learns from: every set's labels, as ids in one table of sets of the model's classes."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -11,19 +10,15 @@ from sgr_keras.data import Sample
 from sgr_keras.data.identity import KnownPhotos
 from sgr_keras.errors import InputError
 from sgr_keras.graph import KnowledgeGraph
-from sgr_keras.graph.names import NameIndex, is_background, meant_by, name_key
-from sgr_keras.graph.placing import suggest_place
-from sgr_keras.lists import counted, listed
+from sgr_keras.graph.names import NameIndex
 from sgr_keras.mirror import Mirror
 from sgr_keras.parallel import in_parallel
 from sgr_keras.preprocessing import IGNORE
-from sgr_keras.tasks.labels import Terms, classes_below
-from sgr_keras.training.joining import label_members, tag_names
+from sgr_keras.tasks.labels import Terms
+from sgr_keras.training.joining import label_members
 from sgr_keras.training.prepared import Prepared
 from sgr_keras.training.settings import Settings
 
-_CLASSES_TOLD_ONE_BY_ONE = 100
-_MOST_WARNINGS = 5
 _MOST_REPEATS = 8
 _NO_PHOTOS = KnownPhotos()
 
@@ -36,6 +31,7 @@ class Lessons:
         repeats: how often an epoch shows each of them.
         coarse: those of `samples` whose masks leave a choice of classes, which a teacher makes.
         counts: for each id, its pixels or images.
+        photos: for each id, how many photos have it.
         shown: for each class, how many photos label it and nothing broader. `mirrored` adds mirror images.
         swaps: for each id, its mirror image. None where nothing may be mirrored.
         terms: for each labelled set, how to score the model in that set's own classes.
@@ -57,7 +53,7 @@ class Lessons:
             raise InputError(
                 "Photos with only tags, or with no label, can teach a segmenter but no classifier."
             )
-        self._amounts, self._photos = Counter[int](), Counter[int]()
+        self._amounts, self.photos = Counter[int](), Counter[int]()
         members = label_members(data, settings, graph)
         self.repeats: dict[Sample, int] = {}
         self._coarse_by_key: dict[bytes, Sample] = {}
@@ -69,7 +65,7 @@ class Lessons:
         self.to_infer = [*self.unmasked, *self.coarse]  # These get their masks from a teacher.
         self.mirror = self._find_mirror()
         self.swaps = None if self.mirror.unpaired else self._mirrored_ids()
-        self.shown = np.array([self._photos[i] for i in range(len(self.class_names))])
+        self.shown = np.array([self.photos[i] for i in range(len(self.class_names))])
         self.terms = {name: self._terms(name) for name in data.labelled}
         originals = [sample for samples in chosen.values() for sample in samples]
         self.trained_on = KnownPhotos(data.keys[sample] for sample in (*originals, *self.unmasked)) | earlier
@@ -114,7 +110,7 @@ class Lessons:
         table = np.array([*ids, IGNORE], np.int32)
         for sample in samples:
             reading = summary.readings[sample]
-            self._photos.update({ids[label] for label in reading.classes})
+            self.photos.update({ids[label] for label in reading.classes})
             amounts = Counter[int]()
             for label, amount in zip(reading.classes, reading.counts, strict=True):
                 amounts[ids[label]] += amount * repeats
@@ -160,94 +156,6 @@ class Lessons:
             self._id(frozenset(order[i] for i in members))
         return tuple(self._ids[frozenset(order[i] for i in members)] for members in self._ids)
 
-    def sources(self) -> list[str]:
-        """Lines that say what each class will be learned from."""
-        count, unit = len(self.class_names), "mask" if self.data.task.has_masks else "photo"
-        coarse, tagged = self._coarse_labels(), self._tagged
-        mirrored = self.mirrored(self.shown) - self.shown
-        if not (self.label_sets or tagged.any() or mirrored.any()):
-            return [f"Each class is learned from its own {unit}s: {_span(self.shown)} of them."]
-        kinds = {
-            unit: self.shown,
-            f"mirrored {unit}": mirrored,
-            "coarse label": coarse,
-            "tagged photo": tagged,
-        }
-        lines = ["Each class is learned from:"]
-        if count <= _CLASSES_TOLD_ONE_BY_ONE:
-            for i, name in enumerate(self.class_names):
-                parts = [counted(int(amounts[i]), kind) for kind, amounts in kinds.items() if amounts[i]]
-                otherwise = "what the other labels leave" if is_background(name) else "nothing"
-                lines.append(f"  {name}: {', '.join(parts) or otherwise}")
-            return lines
-        alike = defaultdict(list)
-        for i, name in enumerate(self.class_names):
-            alike[", ".join(f"{kind}s" for kind, amounts in kinds.items() if amounts[i])].append(name)
-        return lines + [f"  {source or 'nothing'}: {listed(names)}" for source, names in alike.items()]
-
-    def _coarse_labels(self) -> np.ndarray:
-        """For each class, the labels of groups that cover it: one for each photo that has one."""
-        coarse = np.zeros(len(self.class_names), int)
-        for label, members in enumerate(self.label_sets, len(coarse)):
-            if not any(is_background(self.class_names[i]) for i in members):
-                coarse[members] += self._photos[label]
-        return coarse
-
-    @cached_property
-    def _tagged(self) -> np.ndarray:
-        """For each class, the photos with a tag that covers it."""
-        tags = tag_names(self.data)
-        below = dict(zip(tags, classes_below(self.graph, self.class_names, tags), strict=True))
-        photos = (
-            np.any([below[tag] for tag in sample.tags], axis=0) for sample in self.unmasked if sample.tags
-        )
-        return sum(photos, np.zeros(len(self.class_names), int))
-
-    @property
-    def from_tags_alone(self) -> list[str]:
-        """The classes that are tagged, and that no mask shows even in a mirror."""
-        return self._objects((self._tagged > 0) & (self.mirrored(self.shown) == 0))
-
-    def _objects(self, is_chosen: np.ndarray) -> list[str]:
-        """The names of the chosen classes, other than the background."""
-        return [name for name in np.compress(is_chosen, self.class_names).tolist() if not is_background(name)]
-
-    def misspelt(self) -> list[str]:
-        """A warning for each class that only tags name, if another's name is nearly the same."""
-        labels = {name_key(name) for s in self.data.teaching.values() for name in s.dataset.class_names}
-        uses = dict(zip(self.class_names, self._tagged.tolist(), strict=True))
-        warnings = []
-        only_tags = [name for name in self.from_tags_alone if name_key(name) not in labels]
-        for name in sorted(only_tags, key=uses.__getitem__)[:_CLASSES_TOLD_ONE_BY_ONE]:
-            likelier = [o for o in uses if name_key(o) in labels or uses[o] > uses[name]]
-            if meant := meant_by(name, likelier):
-                warnings.append(f"The tag {name!r} becomes a class of its own. Did you mean {meant!r}?")
-        return warnings
-
-    def placeless(self) -> list[str]:
-        """A warning for each class that has only tags, and no relative whose masks could guide it."""
-        names, graph, parents = self.from_tags_alone, self.graph, self.graph.parents
-        if not names:
-            return []
-        guides = self._objects((self.mirrored(self.shown) > 0) | (self._coarse_labels() > 0))
-        ancestry = graph.ancestry()
-        above = ancestry[graph.indices(guides)]
-        # A root over everything relates only the classes that are right below it.
-        kin = np.asarray(above.any(axis=0) & ~above.all(axis=0))
-        kin[graph.indices([*guides, *(parent for name in guides for parent in parents.get(name, ()))])] = True
-        lost = [name for name in names if not (ancestry[graph.index(name)] & kin).any()]
-        warnings = []
-        for name in lost[:_MOST_WARNINGS]:
-            place = suggest_place(name, graph)
-            hint = f"under {place!r}, perhaps" if place else "beside the class that it looks most like"
-            warnings.append(
-                f"No mask shows {name!r}, and the hierarchy gives it no relative with masks, so it will "
-                f"be learned poorly. Place it {hint}, in a graph given with --graph."
-            )
-        if lost[_MOST_WARNINGS:]:
-            warnings.append(f"The same holds for {listed(lost[_MOST_WARNINGS:])}.")
-        return warnings
-
 
 def _repeats(members: Mapping[str, np.ndarray], chosen: Mapping[str, Sequence[Sample]]) -> dict[str, int]:
     """A small set that alone tells some classes apart is repeated, or a large one would drown it out."""
@@ -263,8 +171,3 @@ def _repeats(members: Mapping[str, np.ndarray], chosen: Mapping[str, Sequence[Sa
 
 def _relabelled(sample: Sample, table: np.ndarray) -> Sample:
     return replace(sample, label=lambda: np.asarray(table[sample.label()]))
-
-
-def _span(amounts: np.ndarray) -> str:
-    fewest, most = int(amounts.min()), int(amounts.max())
-    return f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"

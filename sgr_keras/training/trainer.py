@@ -27,6 +27,7 @@ from sgr_keras.training.prepared import Datasets, Prepared, prepare
 from sgr_keras.training.result import Result
 from sgr_keras.training.run import Run
 from sgr_keras.training.settings import Settings
+from sgr_keras.training.sources import Sources
 from sgr_keras.training.strategy import Team, default_strategy
 from sgr_keras.training.teachers import check_teacher
 from sgr_keras.training.teaching import inferred_samples
@@ -148,7 +149,7 @@ def plan_run(
     earlier = KnownPhotos.from_text("" if start is None else start.trained_on)
     lessons = Lessons(data, settings, chosen, model_graph, earlier)
     if graph is None:  # A given graph has refused any name that it lacks.
-        notes += [f"Warning: {warning}" for warning in lessons.misspelt()]
+        notes += [f"Warning: {warning}" for warning in Sources(lessons).misspelt()]
     preprocessing, note = choose_framing(data, settings)
     return Run(
         lessons,

@@ -14,6 +14,7 @@ from sgr_keras.training.joining import inherited_graph, join
 from sgr_keras.training.lessons import Lessons
 from sgr_keras.training.prepared import prepare
 from sgr_keras.training.settings import Settings
+from sgr_keras.training.sources import Sources
 
 STREET = from_hierarchy(
     {
@@ -139,7 +140,7 @@ def test_group_labels_for_a_classifier():
     photos = from_arrays(noise(4), range(4), names, validation=(noise(4), range(4)))
     lessons = lessons_of(photos)
     assert (lessons.class_names, first_label(lessons, 0)) == (names[1:], {"walker", "rider"})
-    assert "  walker: 1 photo, 1 coarse label" in lessons.sources()
+    assert "  walker: 1 photo, 1 coarse label" in Sources(lessons).lines()
     with pytest.raises(InputError, match="no classifier"):
         lessons_of(photos, tagged(["sky"]))
 
@@ -160,7 +161,7 @@ def test_a_set_that_gives_its_pairs_settles_only_its_own_classes():
 def test_what_each_class_is_learned_from():
     fine = masked(["car", "left door"], ["car"], names=["car", "left door", "right door", "kite"])
     lessons = lessons_of(fine, masked(["vehicle", "background"]), tagged(["van", "door"], ["Van"], None))
-    assert lessons.sources() == [
+    assert Sources(lessons).lines() == [
         "Each class is learned from:",
         "  car: 2 masks, 1 coarse label",
         "  left door: 1 mask, 1 tagged photo",
@@ -169,8 +170,8 @@ def test_what_each_class_is_learned_from():
         "  background: what the other labels leave",
         "  van: 1 coarse label, 2 tagged photos",
     ]
-    assert lessons.from_tags_alone == ["van"]
-    assert lessons_of(masked(["car", "sky"], ["sky"])).sources() == [
+    assert Sources(lessons).from_tags_alone == ["van"]
+    assert Sources(lessons_of(masked(["car", "sky"], ["sky"]))).lines() == [
         "Each class is learned from its own masks: 1 to 2 of them."
     ]
 
@@ -180,26 +181,26 @@ def test_a_class_with_no_place_gets_a_suggestion(root):
     tree = {"vehicle": ["car", "bus", "van"], "scenery": ["sky", "road"], "truck": None}
     graph = from_hierarchy({"anything": tree} if root else tree)
     lessons = lessons_of(masked(["car", "bus", "sky", "road"]), tagged(["truck", "van"]), graph=graph)
-    (warning,) = lessons.placeless()
+    (warning,) = Sources(lessons).placeless()
     assert "No mask shows 'truck'" in warning and "under 'vehicle'" in warning
 
 
 def test_coarse_masks_are_a_place():
-    assert not lessons_of(masked(["vehicle", "sky"]), tagged(["car"], ["bus"])).placeless()
+    assert not Sources(lessons_of(masked(["vehicle", "sky"]), tagged(["car"], ["bus"]))).placeless()
 
 
 def test_unknown_and_misspelt_tags():
     sets = [masked(["boots", "skirt", "skin"]), tagged(["boot", "shirt"], ["boots"])]
     with pytest.raises(InputError, match=r"no node 'boot'.*'boots'"):
         lessons_of(*sets, graph=load_graph("clothing"))
-    assert lessons_of(*sets, graph=None).misspelt() == [
+    assert Sources(lessons_of(*sets, graph=None)).misspelt() == [
         "The tag 'boot' becomes a class of its own. Did you mean 'boots'?"
     ]
 
 
 def test_unlabelled_photos_add_no_class_and_count_as_trained_on():
     lessons = lessons_of(masked(["car", "sky"]), from_unmasked(noise(2)))
-    assert (lessons.class_names, lessons.from_tags_alone) == (["car", "sky"], [])
+    assert (lessons.class_names, Sources(lessons).from_tags_alone) == (["car", "sky"], [])
     assert [sample.key() in lessons.trained_on for sample in lessons.unmasked] == [True, True]
     with pytest.raises(InputError, match="Some photos need masks"):
         prepare(tagged(["car"]))
