@@ -41,13 +41,15 @@ def __dir__() -> list[str]:
     return __all__
 
 
-def _register_with_keras(_keras: object) -> None:
-    importlib.import_module("sgr_keras.layers")
-    importlib.import_module("sgr_keras.models")
+def _import_after(module: str, follower: str) -> None:
+    """Runs now if `module` is already imported, and otherwise as soon as all of it is."""
+    wrapt.register_post_import_hook(lambda _: importlib.import_module(follower), module)
 
 
 # Otherwise TensorFlow takes all of a GPU's memory at once.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
-# Runs now if Keras is already imported, and otherwise as soon as it is.
-wrapt.register_post_import_hook(_register_with_keras, "keras")
+# Importing these registers their classes with Keras. The models wait for the layers, which may
+# themselves be what is importing Keras.
+_import_after("keras", "sgr_keras.layers")
+_import_after("sgr_keras.layers", "sgr_keras.models")

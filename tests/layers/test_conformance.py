@@ -42,7 +42,8 @@ def test_no_public_layer_is_missing(model):
 
 
 @pytest.mark.parametrize(
-    ("backend", "imports"), [("tensorflow", "sgr_keras, keras"), ("jax", "keras, sgr_keras")]
+    ("backend", "imports"),
+    [("tensorflow", "sgr_keras, keras"), ("jax", "keras, sgr_keras"), ("jax", "sgr_keras.layers, keras")],
 )
 def test_loads_and_trains_in_a_fresh_process(model, tmp_path, backend, imports):
     if backend == "jax":
