@@ -57,7 +57,7 @@ class Lessons:
         members = label_members(data, settings, graph)
         self.repeats: dict[Sample, int] = {}
         self._coarse_by_key: dict[bytes, Sample] = {}
-        self._sets_to_refine = Counter[int]()
+        self._amounts_to_refine = Counter[int]()
         for name, repeats in _repeats(members, chosen).items():
             self._add(name, chosen[name], members[name], repeats)
         is_refined = data.task.has_masks and settings.teacher != "none" and settings.version >= 3
@@ -89,10 +89,10 @@ class Lessons:
     def counts_with(self, inferred: Sequence[Sample]) -> np.ndarray:
         """`counts` as training meets them: mirrored, and with the teacher's masks for `to_infer`, if any."""
         counts = self.counts
-        if inferred and self.coarse:  # The teacher has replaced the labels that were sets.
-            counts -= [self._sets_to_refine[i] for i in range(len(counts))]
-        for mask in in_parallel(lambda sample: sample.label(), inferred):
-            counts += np.bincount(mask[mask >= 0], minlength=len(counts))
+        if inferred and self.coarse:  # The teacher's masks stand in for these.
+            counts -= [self._amounts_to_refine[i] for i in range(len(counts))]
+        for sample, mask in zip(inferred, in_parallel(lambda sample: sample.label(), inferred), strict=True):
+            counts += self.repeats.get(sample, 1) * np.bincount(mask[mask >= 0], minlength=len(counts))
         # Mirroring shows each class of a pair as often as the other.
         return (counts + counts[list(self.swaps or range(len(counts)))]) / 2
 
@@ -119,10 +119,10 @@ class Lessons:
             self.samples.append(relabelled)
             self.repeats[relabelled] = repeats
             self.size_of[relabelled] = self.size_of[sample]
-            of_sets = {label: amount for label, amount in amounts.items() if label >= len(self.class_names)}
-            if of_sets and self.data.keys[sample] not in self._coarse_by_key:  # A photo gets one draft.
+            has_sets = any(label >= len(self.class_names) for label in amounts)
+            if has_sets and self.data.keys[sample] not in self._coarse_by_key:  # A photo gets one draft.
                 self._coarse_by_key[self.data.keys[sample]] = relabelled
-                self._sets_to_refine.update(of_sets)
+                self._amounts_to_refine.update(amounts)
 
     def _terms(self, name: str) -> Terms:
         summary = self.data.labelled[name]

@@ -262,6 +262,13 @@ def test_only_masks_that_leave_a_choice_go_to_the_teacher():
     assert not lessons_of(*sets, teacher="none").coarse and not lessons_of(*sets, version=2).coarse
 
 
+@pytest.mark.parametrize("coarse_photos", [1, 6])
+def test_a_teacher_that_changes_no_mask_changes_no_count(coarse_photos):
+    lessons = lessons_of(masked(*[["car"], ["bus"]] * 3), masked(*[["vehicle", "sky"]] * coarse_photos))
+    assert {lessons.repeats[sample] for sample in lessons.coarse} == {6 // coarse_photos}
+    assert lessons.counts_with(lessons.coarse).tolist() == lessons.counts.tolist()
+
+
 def test_a_second_coarse_mask_of_a_photo_is_still_counted():
     coarse = masked(["vehicle", "sky"])
     once, twice = (lessons_of(masked(["car"], ["bus"]), *[coarse] * times) for times in (1, 2))
