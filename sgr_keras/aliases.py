@@ -1,14 +1,14 @@
 """Names for the types that Python cannot state exactly, so that a signature still says what is meant."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from scipy.sparse import sparray
 
 # A tensor of whichever backend Keras runs on, or a nest of them. The backends share no base class.
-Tensor: TypeAlias = Any
+type Tensor = Any
 # What a JSON or YAML parser gives: dicts, lists, text and numbers, whose shape the reader has yet to check.
-Json: TypeAlias = Any
+type Json = Any
 # A NumPy array, nested lists, or a SciPy sparse array.
-Matrix: TypeAlias = Union["ArrayLike", "sparray"]
+type Matrix = ArrayLike | sparray

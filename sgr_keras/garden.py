@@ -6,7 +6,7 @@ that decoder's votes and presence. Experiments with any other decoder run as the
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias, cast
+from typing import cast
 
 try:
     import tensorflow as tf
@@ -30,8 +30,8 @@ from sgr_keras.models.supervision import Supervision
 from sgr_keras.replicas import replica_count
 
 # One feature map's shape, or one for each level.
-Shapes: TypeAlias = "tf.TensorShape | dict[str, tf.TensorShape]"
-Regularizer: TypeAlias = "tf_keras.regularizers.Regularizer | None"
+type Shapes = tf.TensorShape | dict[str, tf.TensorShape]
+type Regularizer = tf_keras.regularizers.Regularizer | None
 _TURN_OFF = "or set `decoder.sgr.supervise` to false."
 
 

@@ -4,10 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _MOST_THREADS = 16  # Each may hold a large photo.
 
 
@@ -16,7 +13,7 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on every core, and never more than one item for each core ahead of the reader."""
     cores = min(core_count(), _MOST_THREADS)
     with ThreadPoolExecutor(cores) as pool:

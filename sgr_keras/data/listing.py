@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from itertools import takewhile
 from operator import attrgetter
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sgr_keras.data.images import PICTURE_SUFFIXES
 from sgr_keras.errors import InputError
@@ -18,7 +18,6 @@ MAX_FILES = 5_000_000
 MAX_DEPTH = 32
 File = PurePosixPath  # as a description names it
 Files = Sequence[File]
-_Item = TypeVar("_Item")
 _MAX_VISITS = 8  # Folders that link to each other have no end of paths.
 _JUNK = {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "$recycle.bin", "__pycache__"}
 _SPLIT = "(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev|eval)|(?P<test>test(?:ing)?)"
@@ -71,7 +70,7 @@ def split_in_name(file: File) -> str | None:
     return "trainval" if re.search(r"\btrain ?val\b", " ".join(named)) else place(named).split
 
 
-def spread(items: Sequence[_Item], count: int) -> Sequence[_Item]:
+def spread[Item](items: Sequence[Item], count: int) -> Sequence[Item]:
     """About `count` evenly spaced items, to judge them all by."""
     return items[:: max(1, len(items) // count)]
 

@@ -2,13 +2,12 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-Op: TypeAlias = schema.OperatorT
+type Op = schema.OperatorT
 NO_TENSOR = -1  # An optional input that is left out.
 
 _OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +19,6 @@ from sgr_keras.preprocessing import Size, Tile, as_channels, resize_mask
 from sgr_keras.tasks.labels import Terms
 
 Example = tuple[np.ndarray, ArrayLike | None]  # A photo, and its mask, its class id or None.
-Item = TypeVar("Item")
 
 UNSIZED_CHECK = (224, 224)  # For a model that names no size.
 GENERATED_PHOTOS = 4
@@ -124,7 +122,7 @@ def _input_count(limits: tuple[int, int], described: Description) -> int:
     return min(most, max(fewest, fewest * _LARGE_INPUT // pixels))
 
 
-def _spread(items: Sequence[Item], most: int) -> list[Item]:
+def _spread[Item](items: Sequence[Item], most: int) -> list[Item]:
     """Evenly spaced, since data sets are sorted by class or by scene."""
     count = min(len(items), most)
     return [items[index * len(items) // count] for index in range(count)]

@@ -158,7 +158,7 @@ def _slice_in_four_dimensions(model: FlatModel) -> None:
         begin, size = np.min(corners, 1), np.ptp(corners, 1) + 1
         if size.prod() != taken.size or (np.diff(taken) < 0).any():  # It has a step other than 1.
             continue
-        whole, box = (model.add_tensor(sides, name=model.name(result)) for sides in (shape, size))
+        whole, box = (model.add_tensor(sides, name=model.name(result)) for sides in (shape, size.tolist()))
         place = model.ops.index(op)
         model.ops[place : place + 1] = (
             _reshape(model, source, whole),

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class DescribedModel(Protocol):
     def __call__(self, batch: np.ndarray) -> np.ndarray: ...
 
 
-ModelSource: TypeAlias = "PathLike | keras.Model | DescribedModel"
+type ModelSource = PathLike | keras.Model | DescribedModel
 
 
 class Runner(NamedTuple):

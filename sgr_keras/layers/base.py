@@ -1,7 +1,7 @@
 """What the SGR layers share: a graph in their config, checks on shapes, and per-node weights."""
 
 from collections.abc import Mapping
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import keras
 import numpy as np
@@ -14,7 +14,7 @@ from sgr_keras.graph import KnowledgeGraph
 Shape = tuple[int | None, ...]
 Variant = Literal["default", "paper"]
 VARIANTS = get_args(Variant)
-Initializer: TypeAlias = str | keras.Initializer
+type Initializer = str | keras.Initializer
 CHANNELS_LAST = "channels_last"  # Given outright to stock layers, whose default comes from keras.json.
 
 

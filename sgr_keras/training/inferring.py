@@ -92,7 +92,7 @@ class InferredMasks:
         with self._drafts(self.folder) as drafts:
             return all(drafts.has(name) for _, name in self._places(drafts))
 
-    def _masks(self, infer: Infer | None) -> Generator[np.ndarray, None, None]:
+    def _masks(self, infer: Infer | None) -> Generator[np.ndarray]:
         if self.folder is None:
             yield from infer(self.samples) if infer else ()
             return

@@ -1,5 +1,6 @@
 import gzip
 import pickle
+import sys
 import tracemalloc
 
 import networkx as nx
@@ -89,6 +90,18 @@ def test_memory_follows_the_words_wanted(tmp_path):
     tracemalloc.stop()
     assert vectors[:, 0].tolist() == [7, 19999]
     assert peak < path.stat().st_size / 20
+
+
+def test_without_gensim_the_message_says_how_to_get_it(tmp_path, monkeypatch):
+    fasttext = tmp_path / "model.bin"
+    fasttext.write_bytes((793712314).to_bytes(4, "little"))
+    monkeypatch.setitem(sys.modules, "gensim", None)
+    for source in (fasttext, "glove-wiki-gigaword-50"):
+        with pytest.raises(InputError, match="build_gensim"):
+            vectors_of(["car"], source)
+    with pytest.raises(InputError, match="build_gensim"):
+        embed_nodes(np.ones((3, 3)))
+    assert embed_nodes(np.ones((3, 3)), 2, "factorization").shape == (3, 2)
 
 
 def test_a_downloader_name_is_fetched_by_gensim_and_only_as_a_path(tmp_path, monkeypatch):

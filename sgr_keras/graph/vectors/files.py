@@ -18,6 +18,7 @@ import numpy as np
 
 from sgr_keras.errors import InputError
 from sgr_keras.files import PathLike
+from sgr_keras.graph.vectors.needs import check_gensim
 
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _DOWNLOADER_NAME = re.compile(r"(glove|word2vec|fasttext|conceptnet)(-[a-z0-9]+)+")
@@ -67,6 +68,7 @@ def _located(source: PathLike) -> Path:
         return Path(source)
     if not _DOWNLOADER_NAME.fullmatch(str(source)):
         raise InputError(f"{source} is neither a file nor a gensim name such as glove-wiki-gigaword-50.")
+    check_gensim(f"Downloading {source}")
     import gensim.downloader
 
     try:
@@ -130,6 +132,7 @@ def _binary(stream: Stream, count: int, size: int, wanted: Wanted) -> Iterator[t
 
 def _fasttext(stream: Stream, words: Collection[str]) -> tuple[dict[str, np.ndarray], set[str]]:
     """A word's vector is the mean of its own row, if it has one, and the rows of its character n-grams."""
+    check_gensim("a fastText model")
     from gensim.models.fasttext import ft_ngram_hashes
 
     def unpack(layout: str) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 from sgr_keras.aliases import Matrix
 from sgr_keras.errors import check_choice, check_positive_int
 from sgr_keras.graph.adjacency import checked_adjacency
+from sgr_keras.graph.vectors.needs import check_gensim
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -70,6 +71,7 @@ def random_walks(adjacency: "csr_array", random: np.random.Generator) -> np.ndar
 
 
 def _deepwalk(walks: np.ndarray, size: int, seed: int) -> np.ndarray:
+    check_gensim("DeepWalk")
     from gensim.models import Word2Vec
 
     nodes = np.arange(walks.max() + 1).astype(object)  # Shared objects keep the lists of walks small.
