@@ -13,7 +13,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-from mobile_avx2 import keep_to_avx2
 
 from sgr_keras.export.profile import ready_interpreter, xnnpack_partitions
 
@@ -51,14 +50,11 @@ def main():
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--cpu-time", action="store_true")
-    parser.add_argument("--avx2", action="store_true", help="use the kernels of an older x86 CPU")
     parser.add_argument("--csv", type=Path, help="also write the table here")
     arguments = parser.parse_args()
     contents = {path.stem: path.read_bytes() for path in arguments.files}
     if len(contents) < len(arguments.files) or arguments.peer not in contents:
         parser.error(f"The files' names must differ, and one must be {arguments.peer}.tflite.")
-    if arguments.avx2:
-        print("Matrix products run in", " and ".join(keep_to_avx2()))
 
     rows = {name: describe(name, content) for name, content in contents.items()}
     clock = time.process_time if arguments.cpu_time else time.perf_counter

@@ -23,11 +23,11 @@ def draw(rows, title):
         points = [(float(row["ms"]), float(row["miou"])) for row in members]
         axes.scatter(*zip(*points, strict=True), label=family, marker="osD^v"[index % 5], zorder=3)
         for row, point in zip(members, points, strict=True):
-            axes.annotate(row["name"], point, (6, 4), textcoords="offset points", fontsize=8)
+            axes.annotate(row["name"], point, (0, 7), textcoords="offset points", ha="center", size=8)
     for row in rows:
         if not row["miou"]:
             axes.axvline(float(row["ms"]), color="grey", linestyle="--", linewidth=1)
-            label, foot = f"{row['name']} (accuracy not measured)", (float(row["ms"]), 0.02)
+            label, foot = f"{row['name']}, not scored", (float(row["ms"]), 0.02)
             axes.annotate(label, foot, xycoords=("data", "axes fraction"), rotation=90, ha="right", size=8)
 
     axes.set(title=title, xscale="log", xlabel="milliseconds for one photo (log scale)", ylabel="mIoU")
