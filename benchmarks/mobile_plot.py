@@ -28,7 +28,7 @@ def draw(rows, title):
         if not row["miou"]:
             axes.axvline(float(row["ms"]), color="grey", linestyle="--", linewidth=1)
             label, foot = f"{row['name']}, not scored", (float(row["ms"]), 0.02)
-            axes.annotate(label, foot, xycoords=("data", "axes fraction"), rotation=90, ha="right", size=8)
+            axes.annotate(label, foot, xycoords=("data", "axes fraction"), rotation=90, ha="right", size=7)
 
     axes.set(title=title, xscale="log", xlabel="milliseconds for one photo (log scale)", ylabel="mIoU")
     axes.margins(0.15)
