@@ -105,7 +105,7 @@ def time_layers():
     import tensorflow as tf
 
     layers, models = sgr.layers, sgr.models
-    for count, size in ((2, (32, 32)), (2000, (1024, 2048))):
+    for count, size in ((3, (32, 32)), (2000, (1024, 2048))):
         graph = sgr.graph.from_parents(tree(count))
         photo, x = tf.ones((1, *size, 3)), tf.ones((1, size[0] // 16, size[1] // 16, 128))
         nodes, votes = tf.ones((1, count, 128)), tf.ones((*x.shape[:3], len(graph.classes)))
